@@ -1,0 +1,36 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+#include <thread>
+#include <utility>
+
+namespace ldb::detail {
+
+class signals_blocked {
+ public:
+  signals_blocked() noexcept {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous_);
+  }
+  signals_blocked(const signals_blocked&) = delete;
+  ~signals_blocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+// Starts a kernel thread that takes no signals. The program's handlers never run on it, and a write to a closed pipe or
+// past RLIMIT_FSIZE fails there instead of killing the process.
+template <typename Function>
+std::thread start_service_thread(const char* name, Function function) {
+  const signals_blocked inherited_by_the_thread;
+  return std::thread{[name, function = std::move(function)]() mutable {
+    pthread_setname_np(pthread_self(), name);
+    function();
+  }};
+}
+
+}  // namespace ldb::detail

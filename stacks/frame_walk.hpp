@@ -1,0 +1,23 @@
+// Who called. Each kind of stack has its own implementation.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "stacks/context.hpp"
+
+namespace ldb::detail {
+
+// Stores the caller's return addresses, innermost first, by following frame pointers, and gives their number. Code
+// without frame pointers can cut the chain short or put nonsense in it, but never makes it read outside `stack` and
+// the chunks linked to it. A chain is the same wherever chunks were linked.
+std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept;
+
+// The code that links chunks. Its frames are nobody's callers.
+std::span<const char> link_code() noexcept;
+
+// In place of __builtin_return_address(0), which may be a link's. `frame` is __builtin_frame_address(0).
+const void* call_site_of(const void* frame) noexcept;
+
+}  // namespace ldb::detail
