@@ -1,0 +1,73 @@
+// Percentiles of any number of durations, in bounded memory.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "profiler/analysis/arithmetic.hpp"
+
+namespace ldb::analysis {
+
+// By nearest rank.
+struct spread {
+  std::uint64_t count = 0;
+  std::uint64_t p50_ns = 0;
+  std::uint64_t p90_ns = 0;
+  std::uint64_t p99_ns = 0;
+  std::uint64_t p999_ns = 0;
+  std::uint64_t max_ns = 0;
+};
+
+// Keeps the values themselves while they are few. Then it keeps a histogram, whose percentiles are within 0.4%.
+class distribution {
+ public:
+  static constexpr std::size_t most_exact_values = 2048;
+
+  void add(std::uint64_t value) {
+    least_ = std::min(least_, value);
+    most_ = std::max(most_, value);
+    if (++count_ <= most_exact_values) return values_.push_back(value);
+    if (!values_.empty()) {
+      for (const std::uint64_t each : values_) tally(each);
+      values_ = std::vector<std::uint64_t>{};
+    }
+    tally(value);
+  }
+
+  spread summary() {
+    if (count_ == 0) return {};
+    std::sort(values_.begin(), values_.end());
+    return {count_, at(500), at(900), at(990), at(999), most_};
+  }
+
+ private:
+  static constexpr unsigned step_bits = 7;  // each doubling has 128 buckets
+
+  void tally(std::uint64_t value) {
+    const unsigned shift = static_cast<unsigned>(std::bit_width(value >> (step_bits + 1)));
+    const std::size_t bucket = (std::size_t{shift} << step_bits) + (value >> shift);
+    if (bucket >= buckets_.size()) buckets_.resize(bucket + 1);
+    ++buckets_[bucket];
+  }
+
+  std::uint64_t at(std::uint64_t per_mille) const {
+    const std::uint64_t rank = (count_ * per_mille + 999) / 1000;
+    if (!values_.empty()) return values_[rank - 1];
+    std::size_t bucket = 0;
+    for (std::uint64_t seen = buckets_[0]; seen < rank;) seen += buckets_[++bucket];
+    const std::size_t shift = std::max<std::size_t>(bucket >> step_bits, 1) - 1;
+    const std::uint64_t start = (bucket - (shift << step_bits)) << shift;
+    return std::clamp(start + (std::uint64_t{1} << shift) / 2, least_, most_);
+  }
+
+  std::uint64_t count_ = 0;
+  std::uint64_t least_ = never;
+  std::uint64_t most_ = 0;
+  std::vector<std::uint64_t> values_;
+  std::vector<std::uint64_t> buckets_;
+};
+
+}  // namespace ldb::analysis

@@ -1,0 +1,33 @@
+libdw_deps = [dependency('libdw'), dependency('libelf')]
+
+analysis_lib = static_library(
+  'ldb-analysis',
+  [
+    'attribution.cpp',
+    'blocking_graph.cpp',
+    'call_site.cpp',
+    'call_timer.cpp',
+    'causes.cpp',
+    'check.cpp',
+    'debug_info.cpp',
+    'delay_pass.cpp',
+    'elf_file.cpp',
+    'file_symbolizer.cpp',
+    'functions.cpp',
+    'latency.cpp',
+    'long_turns.cpp',
+    'replay.cpp',
+    'replay_locks.cpp',
+    'report.cpp',
+    'request_log.cpp',
+    'request_scan.cpp',
+    'short_name.cpp',
+    'unwinder.cpp',
+    'worker_replay.cpp',
+    'zones.cpp',
+  ],
+  implicit_include_directories: false,
+  dependencies: [format_dep, libdw_deps],
+)
+
+analysis_dep = declare_dependency(link_with: analysis_lib, dependencies: format_dep)

@@ -1,0 +1,30 @@
+// What each command does once its arguments are parsed. Each returns the exit status, or throws command_error.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace ldb::cli {
+
+inline constexpr int exit_violations = 1;
+inline constexpr int exit_error = 2;
+
+struct arguments {
+  std::string trace;
+  std::optional<std::string> slow;
+  bool json = false;
+  std::optional<std::string> output;
+  std::optional<std::string> filter;
+  std::optional<std::string> callers;
+  std::optional<std::string> callees;
+  std::optional<std::string> limit;
+  bool tree = false;
+};
+
+int run_report(const arguments& given);
+int run_functions(const arguments& given);
+int run_zones(const arguments& given);
+int run_graph(const arguments& given);
+int run_check(const arguments& given);
+
+}  // namespace ldb::cli

@@ -1,0 +1,122 @@
+// The command line of ldbprof.
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <new>
+
+#include "profiler/cli/commands.hpp"
+#include "profiler/cli/output.hpp"
+#include "profiler/format/block.hpp"
+
+namespace ldb::cli {
+namespace {
+
+constexpr const char* general_examples = R"(Examples:
+  LDB_PROFILE=1 LDB_OUTPUT=run.ldb ./server    record a trace
+  ldbprof report run.ldb                       see what delayed its slow requests
+  ldbprof functions run.ldb                    see which functions were slow
+  ldbprof graph run.ldb -o graph.svg           see where its threads block
+
+The exit status is 0 on success, 1 if check finds violations, and 2 on errors.)";
+
+constexpr const char* report_examples = R"(Examples:
+  ldbprof report run.ldb
+  ldbprof report run.ldb --slow 10ms
+  ldbprof report run.ldb --json | jq '.causes[0].function')";
+
+constexpr const char* functions_examples = R"(Examples:
+  ldbprof functions run.ldb
+  ldbprof functions run.ldb --filter 'parse|store.cpp'
+  ldbprof functions run.ldb --callees handle_request
+
+Calls are timed in programs built with ldb-c++. Those shorter than the resolution are not counted.)";
+
+constexpr const char* zones_examples = R"(Examples:
+  ldbprof zones run.ldb
+  ldbprof zones run.ldb --tree)";
+
+constexpr const char* graph_examples = R"(Examples:
+  ldbprof graph run.ldb > graph.dot
+  ldbprof graph run.ldb -o graph.svg)";
+
+constexpr const char* check_examples = R"(Example:
+  ldbprof check run.ldb
+
+The exit status is 0 if the trace is sound, 1 if it is not, and 2 if it cannot be read.)";
+
+int run(int count, char** words) {
+  CLI::App app{"Explains the traces that ldb programs record.", "ldbprof"};
+  app.set_version_flag("--version",
+                       "ldbprof " LDBPROF_VERSION " (trace format " + std::to_string(trace::format_version) + ")");
+  app.footer(general_examples);
+  app.require_subcommand(0, 1);
+
+  arguments given;
+  const auto add_command = [&](const char* name, const char* purpose, const char* examples) {
+    CLI::App* const command = app.add_subcommand(name, purpose)->footer(examples);
+    command->add_option("TRACE", given.trace, "A trace, recorded with LDB_PROFILE=1")->type_name("")->required();
+    return command;
+  };
+  const auto add_value = [](CLI::App* command, const char* name, std::optional<std::string>& value, const char* help) {
+    return command->add_option_function<std::string>(name, [&value](const std::string& text) { value = text; }, help);
+  };
+
+  CLI::App* const report = add_command("report", "Say why the slow requests were slow", report_examples);
+  add_value(report, "--slow", given.slow,
+            "What counts as slow, such as 1ms. By default LDB_SLOW as recorded, or else it adapts to each request name")
+      ->type_name("DURATION");
+  report->add_flag("--json", given.json, "Print every request name and cause as JSON");
+
+  CLI::App* const functions = add_command("functions", "List the latency of each function", functions_examples);
+  add_value(functions, "--filter", given.filter, "Only functions whose name or location matches, as in grep -E")
+      ->type_name("REGEX");
+  add_value(functions, "--callers", given.callers, "Only this function, with all its call sites")
+      ->type_name("FUNCTION");
+  add_value(functions, "--callees", given.callees, "Only the calls that this function made")->type_name("FUNCTION");
+  add_value(functions, "--limit", given.limit, "How many functions the text lists; 0 for all")->type_name("COUNT");
+  functions->add_flag("--json", given.json, "Print every function and call site as JSON");
+
+  CLI::App* const zones = add_command("zones", "List the time in each LDB_ZONE", zones_examples);
+  zones->add_flag("--tree", given.tree, "Show each zone under the one around it");
+  add_value(zones, "--limit", given.limit, "How many rows the text has; 0 for all")->type_name("COUNT");
+  zones->add_flag("--json", given.json, "Print every zone as JSON");
+
+  CLI::App* const graph = add_command("graph", "Draw the blocking graph", graph_examples);
+  add_value(graph, "-o,--output", given.output, "Write to a file: a picture if it ends in .svg or .png, else DOT")
+      ->type_name("FILE");
+
+  CLI::App* const check = add_command("check", "Verify that a trace's events are consistent", check_examples);
+
+  try {
+    app.parse(count, words);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    if (chosen.empty() && count > 1)
+      throw command_error{std::string{words[1]} +
+                          " is not a command. Use report, functions, zones, graph or check; see ldbprof --help"};
+    throw command_error{error.what() + ("; see ldbprof " + (chosen.empty() ? "" : chosen[0]->get_name() + ' ')) +
+                        "--help"};
+  }
+
+  if (*report) return run_report(given);
+  if (*functions) return run_functions(given);
+  if (*zones) return run_zones(given);
+  if (*graph) return run_graph(given);
+  if (*check) return run_check(given);
+  throw command_error{"name a command: report, functions, zones, graph or check; see ldbprof --help"};
+}
+
+}  // namespace
+}  // namespace ldb::cli
+
+int main(int count, char** words) {
+  try {
+    return ldb::cli::run(count, words);
+  } catch (const std::bad_alloc&) {
+    ldb::cli::complain("out of memory");
+  } catch (const std::exception& error) {
+    ldb::cli::complain(error.what());
+  }
+  return ldb::cli::exit_error;
+}

@@ -1,0 +1,143 @@
+#include "profiler/export/report_text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "profiler/export/cause_text.hpp"
+#include "profiler/export/detail_text.hpp"
+#include "profiler/export/table.hpp"
+
+namespace ldb::exporting {
+namespace {
+
+using analysis::share_of;
+
+constexpr std::size_t max_request_names = 6;
+constexpr std::size_t max_causes = 5;
+constexpr std::size_t max_parts = 4;
+constexpr std::size_t max_blocking_points = 8;
+constexpr double least_shown_share = 0.005;
+constexpr double least_advised_share = 0.1;
+
+std::string header_text(const analysis::report& report) {
+  std::uint64_t requests = 0;
+  for (const analysis::request_summary& each : report.requests) requests += each.count;
+  std::string losses = report.has_loss ? "some events lost" : "no events lost";
+  if (report.lost_events != 0) losses = count_text(report.lost_events, "event") + " lost";
+  return fmt::format("{}   {}, {}, {}, {}{}{}\n", printable_name(report.process.program),
+                     duration_text(report.duration_ns), count_text(report.process.workers, "worker"),
+                     count_text(requests, "request"), losses, resolution_text(report.covered),
+                     report.truncated ? ", cut short" : "");
+}
+
+std::string request_name(const analysis::request_summary& request) {
+  return request.name.empty() ? "(unnamed)" : printable_name(request.name);
+}
+
+std::string percentiles_text(const analysis::report& report) {
+  std::vector<std::vector<std::string>> rows;
+  for (const analysis::request_summary& each : first_of(report.requests, max_request_names))
+    rows.push_back({request_name(each), "p50 " + duration_text(each.latency.p50_ns),
+                    "p99 " + duration_text(each.latency.p99_ns), "p99.9 " + duration_text(each.latency.p999_ns),
+                    "max " + duration_text(each.latency.max_ns),
+                    "(in the handler alone: p99.9 " + duration_text(each.handler.p999_ns) + ")"});
+  std::string text = table_text(rows);
+  if (report.requests.size() > rows.size())
+    text += fmt::format("and {}; --json lists all\n", count_text(report.requests.size() - rows.size(), "more name"));
+  return text;
+}
+
+std::string threshold_text(const analysis::report& report) {
+  std::uint64_t slow = 0;
+  std::uint64_t least_ns = analysis::never;
+  std::uint64_t most_ns = 0;
+  for (const analysis::request_summary& each : report.requests) {
+    if (each.slow_count == 0) continue;
+    slow += each.slow_count;
+    least_ns = std::min(least_ns, each.slow_ns);
+    most_ns = std::max(most_ns, each.slow_ns);
+  }
+  if (slow == 0 && report.slow_ns) return fmt::format("No request took over {}.\n", duration_text(*report.slow_ns));
+  if (slow == 0) return "No request was much slower than the others of its name. To set a threshold, use --slow.\n";
+
+  std::string threshold = duration_text(least_ns);
+  if (threshold != duration_text(most_ns)) threshold += " to " + duration_text(most_ns) + ", depending on their name";
+  return fmt::format("{} took over {}. {} delay:\n\n", count_text(slow, "request"), threshold,
+                     slow == 1 ? "Its" : "Their");
+}
+
+std::string causes_text(const analysis::report& report) {
+  std::string text;
+  std::set<std::string_view> advised;
+  std::size_t shown = 0;
+  std::uint64_t rest_ns = report.delay_ns;
+  for (const analysis::cause& cause : first_of(report.causes, max_causes)) {
+    const double share = share_of(cause.delay_ns, report.delay_ns);
+    if (share < least_shown_share && shown > 0) break;
+    ++shown;
+    rest_ns -= std::min(rest_ns, cause.delay_ns);
+
+    text += fmt::format("{:>4}  {}\n", percent_text(share), cause_headline(cause));
+    for (const analysis::cause_part& part : first_of(cause.parts, max_parts)) {
+      const double part_share = share_of(part.delay_ns, report.delay_ns);
+      if (part_share < least_shown_share && &part != &cause.parts.front()) break;
+      text += fmt::format("       {:>4}  {}\n", percent_text(part_share), part_text(part));
+    }
+    const std::string_view step = next_step(cause);
+    if ((share >= least_advised_share || shown == 1) && advised.insert(step).second)
+      text += fmt::format("      {}\n", step);
+  }
+  if (shown < report.causes.size())
+    text += fmt::format("{:>4}  {}; --json lists all\n", percent_text(share_of(rest_ns, report.delay_ns)),
+                        count_text(report.causes.size() - shown, "smaller cause"));
+  return text;
+}
+
+std::string requests_text(const analysis::report& report) {
+  std::string zones = top_zones_text(report.zones);
+  if (!zones.empty()) zones = '\n' + zones.substr(0, zones.size() - 1);
+  return percentiles_text(report) + '\n' + threshold_text(report) + causes_text(report) + zones;
+}
+
+std::string without_requests_text(const analysis::report& report) {
+  std::string text;
+  if (!report.blocking_points.empty()) {
+    std::vector<std::vector<std::string>> rows{{"  waited", "times", "then ran", "in", "at"}};
+    for (const analysis::blocking_graph::node& node : first_of(report.blocking_points, max_blocking_points)) {
+      std::string place;
+      for (const std::size_t depth : node.telling_frames)
+        place.append(place.empty() ? "" : ", from ").append(frame_text(node.site.frames[depth]));
+      rows.push_back({"  " + duration_text(node.wait_ns), count_text(node.count), duration_text(node.cpu_ns),
+                      std::string{trace::to_string(node.why)}, place.empty() ? "(none of the program's code)" : place});
+    }
+    text = "Where threads blocked the longest:\n\n" + table_text(rows) + '\n';
+  }
+  return text + slowest_functions_text(report.covered, report.functions) + top_zones_text(report.zones) +
+         "No request finished in this trace. To learn why slow ones are slow, tag each in its handler:\n"
+         "  ldb::request request{\"name\"};\n";
+}
+
+std::string notes_text(const analysis::report& report) {
+  std::string text;
+  if (report.truncated) text += "The trace was cut short. This report covers it up to its last whole block.\n";
+  if (report.has_loss) text += "Time near lost events is unexplained. A larger LDB_BUFFER avoids losses.\n";
+  if (report.covered.lost_zone_edges != 0 || (report.covered.lost_calls != 0 && report.requests.empty()))
+    text += "Some zones or calls did not fit, so their counts are too low. A larger LDB_BUFFER may help.\n";
+  if (report.incomplete_requests != 0)
+    text += fmt::format("Left out: {} whose begin or end is not in the trace.\n",
+                        count_text(report.incomplete_requests, "request"));
+  for (const std::string& warning : report.warnings) text += printable(warning) + ".\n";
+  return text.empty() ? text : '\n' + text;
+}
+
+}  // namespace
+
+std::string report_text(const analysis::report& report) {
+  const std::string body = report.requests.empty() ? '\n' + without_requests_text(report) : requests_text(report);
+  return header_text(report) + body + notes_text(report);
+}
+
+}  // namespace ldb::exporting

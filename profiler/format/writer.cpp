@@ -1,0 +1,204 @@
+#include "profiler/format/writer.hpp"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "profiler/format/varint.hpp"
+
+namespace ldb::trace {
+namespace {
+
+// A block is what a crash can take away, and what a reader holds at a time.
+constexpr std::size_t target_payload_bytes = std::size_t{64} << 10;
+constexpr std::size_t max_event_bytes = 2 + 8 * max_varint_bytes;
+
+void append_node(std::string& payload, graph_node node) {
+  append_varint(payload, node.site);
+  append_varint(payload, static_cast<std::uint64_t>(node.why));
+}
+
+std::string process_block(const process_info& process) {
+  std::string payload;
+  append_text(payload, process.program);
+  append_varint(payload, process.process_id);
+  append_varint(payload, process.start_unix_ns);
+  append_varint(payload, process.workers);
+  append_text(payload, process.io_backend);
+  append_varint(payload, process.slow_ns);
+  append_text(payload, process.clock);
+  append_text(payload, process.kernel_events);
+  append_varint(payload, process.zone_own_picoseconds);
+  append_varint(payload, process.zone_child_picoseconds);
+  return encode_block(block_type::process, payload);
+}
+
+}  // namespace
+
+writer::writer(sink output, const process_info& process)
+    : output_{std::move(output)}, events_(target_payload_bytes + max_event_bytes, '\0') {
+  output_(encode_file_header() + process_block(process));
+}
+
+void writer::describe(const process_info& process) { output_(process_block(process)); }
+
+std::uint32_t writer::begin_definition(pending_definitions& pending) {
+  if (pending.payload.size() >= target_payload_bytes) flush_definitions();
+  ++pending.last_id;
+  if (pending.payload.empty()) append_varint(pending.payload, pending.last_id);
+  return pending.last_id;
+}
+
+module_id writer::define_module(const module_info& module) {
+  const module_id id = begin_definition(modules_);
+  append_text(modules_.payload, module.path);
+  append_text(modules_.payload, module.build_id);
+  return id;
+}
+
+name_id writer::define_name(std::string_view name) {
+  const name_id id = begin_definition(names_);
+  append_text(names_.payload, name);
+  return id;
+}
+
+chain_id writer::define_chain(const chain& frames) {
+  const chain_id id = begin_definition(chains_);
+  append_varint(chains_.payload, frames.size());
+  for (const frame& each : frames) {
+    append_varint(chains_.payload, each.module);
+    append_varint(chains_.payload, each.address);
+  }
+  return id;
+}
+
+void writer::add(const event& happened) {
+  char* const start = events_.data() + event_bytes_;
+  const std::uint64_t time = std::max(happened.time, last_time_);
+  char* out = put_varint(start + 2, time - std::exchange(last_time_, time));
+
+  unsigned fields = 0;
+  const auto put = [&](field_bits field, bool present, std::uint64_t value) {
+    if (!present) return;
+    fields |= field;
+    out = put_varint(out, value);
+  };
+  std::uint64_t& last_object = last_object_[static_cast<std::uint8_t>(happened.kind)];
+  put(has_worker, happened.worker != last_worker_, happened.worker);
+  put(has_detail, happened.detail != 0, happened.detail);
+  put(has_site, happened.site != no_chain, happened.site);
+  put(has_name, happened.name != no_name, happened.name);
+  put(has_thread, happened.thread != no_thread, happened.thread);
+  put(has_other, happened.other != 0, happened.other);
+  put(has_object, happened.object != 0, zigzag(happened.object - last_object));
+  last_worker_ = happened.worker;
+  if (happened.object != 0) last_object = happened.object;
+
+  start[0] = static_cast<char>(happened.kind);
+  start[1] = static_cast<char>(fields);
+  event_bytes_ += static_cast<std::size_t>(out - start);
+  if (event_bytes_ >= target_payload_bytes) flush();
+}
+
+void writer::add(const graph_summary& graph) {
+  flush();
+  auto edge = graph.edges.begin();
+  do {
+    std::string payload;
+    append_varint(payload, graph.sampled ? 1 : 0);
+    for (; edge != graph.edges.end() && payload.size() < target_payload_bytes; ++edge) {
+      append_node(payload, edge->from);
+      append_node(payload, edge->to);
+      append_varint(payload, edge->count);
+      append_varint(payload, edge->cpu_ns);
+      append_varint(payload, edge->wait_ns);
+    }
+    output_(encode_block(block_type::graph, payload));
+  } while (edge != graph.edges.end());
+}
+
+void writer::add(const zone_run& run) {
+  constexpr std::size_t most_in_one_entry = 8192;
+  for (std::span rest{run.edges}; !rest.empty();) {
+    const std::span some = rest.first(std::min(rest.size(), most_in_one_entry));
+    rest = rest.subspan(some.size());
+    append_varint(zones_, run.thread);
+    append_varint(zones_, run.worker);
+    append_varint(zones_, some.size());
+
+    const std::size_t used = zones_.size();
+    zones_.resize(used + some.size() * (max_varint_bytes + max_varint_bytes / 2));
+    char* out = zones_.data() + used;
+    for (std::uint64_t time = 0; const zone_edge& edge : some) {
+      out = put_varint(out, std::uint64_t{edge.name} << 1 | (edge.is_end ? 1 : 0));
+      out = put_varint(out, std::max(edge.time, time) - time);
+      time = std::max(edge.time, time);
+    }
+    zones_.resize(static_cast<std::size_t>(out - zones_.data()));
+    if (zones_.size() >= target_payload_bytes) flush_details();
+  }
+}
+
+void writer::add(const sample& taken) {
+  for (const std::uint64_t number : {taken.time, taken.turn_began, taken.thread, std::uint64_t{taken.worker},
+                                     static_cast<std::uint64_t>(taken.kind), std::uint64_t{taken.known_registers}})
+    append_varint(samples_, number);
+  for (unsigned number = 0; number < taken.registers.size(); ++number)
+    if ((taken.known_registers >> number & 1) != 0) append_varint(samples_, taken.registers[number]);
+  append_varint(samples_, taken.stack.size());
+  for (const stack_piece& piece : taken.stack) {
+    append_varint(samples_, piece.address);
+    append_text(samples_, piece.bytes);
+  }
+  if (samples_.size() >= target_payload_bytes) flush_details();
+}
+
+void writer::set_mappings(const std::vector<mapping>& mappings) {
+  flush_details();
+  std::string payload;
+  for (const mapping& each : mappings)
+    for (const std::uint64_t number : {std::uint64_t{each.module}, each.load_bias, each.start, each.end})
+      append_varint(payload, number);
+  output_(encode_block(block_type::mappings, payload));
+}
+
+void writer::flush_details() {
+  flush_definitions();
+  for (const auto& [type, payload] : {std::pair{block_type::zones, &zones_}, {block_type::samples, &samples_}}) {
+    if (!payload->empty()) output_(encode_block(type, *payload));
+    payload->clear();
+  }
+}
+
+void writer::flush_definitions() {
+  for (pending_definitions* pending : {&modules_, &names_, &chains_}) {
+    if (!pending->payload.empty()) output_(encode_block(pending->type, pending->payload));
+    pending->payload.clear();
+  }
+}
+
+void writer::flush() {
+  flush_details();
+  if (event_bytes_ == 0) return;
+  std::string payload;
+  append_varint(payload, block_start_time_);
+  append_varint(payload, lost_events_);
+  payload.append(events_, 0, event_bytes_);
+  output_(encode_block(block_type::events, payload));
+
+  // The next block must decode without this one.
+  event_bytes_ = 0;
+  block_start_time_ = last_time_;
+  last_worker_ = 0;
+  last_object_.fill(0);
+}
+
+void writer::finish(std::uint64_t end_time) {
+  flush();
+  std::string payload;
+  append_varint(payload, std::max(end_time, last_time_));
+  append_varint(payload, lost_events_);
+  output_(encode_block(block_type::end, payload));
+}
+
+}  // namespace ldb::trace

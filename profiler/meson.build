@@ -1,0 +1,4 @@
+subdir('format')
+subdir('analysis')
+subdir('export')
+subdir('cli')

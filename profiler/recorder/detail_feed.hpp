@@ -1,0 +1,41 @@
+// The drain's work on what the probes collect: calls, the kernel's switches, samples, and the counts of their losses.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "profiler/recorder/probe.hpp"
+
+namespace ldb::detail {
+
+class detail_feed {
+ public:
+  // Collects up to `cut`, which was the moment `cut_instant`. Gives how full the fullest log was.
+  double collect(std::span<const std::shared_ptr<probe>> probes, std::uint64_t cut, instant cut_instant);
+
+  // Adds an event at `cut` if `total` has grown.
+  void note_losses(trace::detail_kind what, std::uint64_t total, std::uint64_t cut);
+
+  // In order of time, which is in ticks.
+  std::span<const trace::event> events() const noexcept { return events_; }
+
+  // Must see every event in order. False for one that the trace is better without.
+  bool is_worth_writing(const trace::event& happened);
+
+ private:
+  struct worker_state {
+    bool runs_thread = false;
+    bool is_off = false;  // as far as the trace knows
+  };
+
+  void add_loss(trace::detail_kind what, std::uint64_t total, std::uint64_t& told, std::uint64_t cut);
+
+  std::vector<trace::event> events_;
+  std::vector<worker_state> workers_;
+  std::array<std::uint64_t, 8> told_losses_{};  // by kind
+};
+
+}  // namespace ldb::detail

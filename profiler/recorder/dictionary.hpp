@@ -1,0 +1,61 @@
+// The names and call chains of this process, by the ids that events carry. Its size is bounded.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "profiler/format/event.hpp"
+#include "profiler/recorder/intern_table.hpp"
+
+namespace ldb::detail {
+
+class dictionary {
+ public:
+  static constexpr std::uint32_t max_names = 16384;
+  static constexpr std::size_t max_name_bytes = 256;
+  static constexpr std::uint32_t max_chains = 65536;
+  static constexpr std::size_t max_chain_frames = 32;
+
+  // It is never destroyed, for threads may outlive main().
+  static dictionary& of_process() noexcept;
+
+  dictionary() noexcept;
+
+  // A longer name is cut. When there is no room, every new name is "(too many names)". Names of threads and locks may
+  // fill only half of the table, so that a server that numbers its connections still has room for those of requests and
+  // zones.
+  trace::name_id name(std::string_view text) noexcept { return add_name(text, max_names / 2); }
+  trace::name_id request_name(std::string_view text) noexcept { return add_name(text, max_names); }
+
+  // trace::no_chain when there is no room.
+  trace::chain_id chain(std::span<const std::uintptr_t> return_addresses) noexcept {
+    return add_chain(return_addresses, max_chains);
+  }
+
+  // The same for a timed call. These may fill only three quarters of the table, so that blocking points keep room.
+  trace::chain_id call_site(std::span<const std::uintptr_t> return_addresses) noexcept {
+    return add_chain(return_addresses, max_chains / 4 * 3);
+  }
+
+  // Before a recording, so that its first thousand chains do not each take a page fault.
+  void populate() const noexcept { chains_.populate(); }
+
+  trace::name_id last_name() const noexcept { return names_.size(); }
+  trace::chain_id last_chain() const noexcept { return chains_.size(); }
+  std::string_view text_of(trace::name_id id) const noexcept { return id == trace::no_name ? "" : names_.at(id); }
+  std::vector<std::uintptr_t> addresses_of(trace::chain_id id) const;
+
+ private:
+  trace::name_id add_name(std::string_view text, std::uint32_t limit) noexcept;
+
+  trace::chain_id add_chain(std::span<const std::uintptr_t> return_addresses, std::uint32_t limit) noexcept;
+
+  intern_table names_{max_names};
+  intern_table chains_{max_chains};
+  const trace::name_id overflow_name_;
+};
+
+}  // namespace ldb::detail

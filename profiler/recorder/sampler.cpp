@@ -1,0 +1,233 @@
+#include "profiler/recorder/sampler.hpp"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <mutex>
+#include <string_view>
+
+#include "profiler/recorder/kernel_switches.hpp"
+#include "profiler/recorder/own_memory.hpp"
+#include "profiler/recorder/x86_64/registers.hpp"
+
+namespace ldb::detail {
+namespace {
+
+// Its default is to be ignored, debuggers pass it on in silence, and few programs use it.
+constexpr int sample_signal = SIGURG;
+
+// A request interrupts the worker this many times in a period, until it finds it in user mode. One that has not by the
+// next period is withdrawn for a while, for those interrupts slow a long system call down.
+constexpr std::int64_t tries_in_a_period = 4;
+constexpr unsigned skipped_requests = 8;
+
+// A long turn is sampled ever more thinly, which bounds the cost to a program that computes for seconds on end.
+constexpr std::uint64_t samples_per_turn_length = 16;
+constexpr std::uint64_t longest_interval_in_periods = 20;
+
+constexpr std::size_t unknown_stack_bytes = 1024;
+
+constinit thread_local sampler* own_sampler [[gnu::tls_model("initial-exec")]] = nullptr;
+constinit thread_local int own_request_number [[gnu::tls_model("initial-exec")]] = -1;
+struct sigaction programs_action{};
+
+void on_sample_signal(int number, siginfo_t* cause, void* context) {
+  const bool by_timer = cause->si_code == SI_TIMER && cause->si_value.sival_ptr == &programs_action;
+  const bool by_request = cause->si_code == POLL_IN && cause->si_fd == own_request_number;
+  if (by_timer || by_request) {
+    const int saved_errno = errno;
+    if (own_sampler != nullptr)
+      own_sampler->on_signal(by_timer ? trace::sample_kind::running : trace::sample_kind::in_user_code,
+                             *static_cast<const ucontext_t*>(context));
+    errno = saved_errno;
+  } else if (programs_action.sa_handler != SIG_DFL && programs_action.sa_handler != SIG_IGN) {
+    if ((programs_action.sa_flags & SA_SIGINFO) != 0) return programs_action.sa_sigaction(number, cause, context);
+    programs_action.sa_handler(number);
+  }
+}
+
+void install_handler() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    struct sigaction ours{};
+    ours.sa_sigaction = on_sample_signal;
+    ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    sigfillset(&ours.sa_mask);  // so that no other handler jumps out of this one
+    sigaction(sample_signal, &ours, &programs_action);
+  });
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, sample_signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+}
+
+std::optional<timer_t> start_cpu_timer(std::int64_t period) noexcept {
+  sigevent delivery{};
+  delivery.sigev_notify = SIGEV_THREAD_ID;
+  delivery.sigev_signo = sample_signal;
+  delivery.sigev_value.sival_ptr = &programs_action;
+  delivery._sigev_un._tid = gettid();
+  timer_t timer{};
+  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &delivery, &timer) != 0) return std::nullopt;
+  const itimerspec every{to_timespec(period), to_timespec(period)};
+  timer_settime(timer, 0, &every, nullptr);
+  return timer;
+}
+
+unique_fd open_request_event(std::int64_t period) noexcept {
+  perf_event_attr wanted{};
+  wanted.config = PERF_COUNT_SW_TASK_CLOCK;
+  wanted.sample_period = static_cast<std::uint64_t>(period / tries_in_a_period);
+  wanted.disabled = 1;
+  unique_fd event = open_perf_event(wanted);
+  const f_owner_ex owner{F_OWNER_TID, gettid()};
+  const bool signals = event && fcntl(event.get(), F_SETOWN_EX, &owner) == 0 &&
+                       fcntl(event.get(), F_SETSIG, sample_signal) == 0 && fcntl(event.get(), F_SETFL, O_ASYNC) == 0;
+  return signals ? std::move(event) : unique_fd{};
+}
+
+using system_call_text = std::array<char, 256>;
+
+// "running", or numbers that end in the stack pointer and the instruction pointer.
+std::string_view read_system_call(const unique_fd& file, system_call_text& text) noexcept {
+  const ssize_t count = pread(file.get(), text.data(), text.size() - 1, 0);
+  return {text.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
+}
+
+}  // namespace
+
+sampler::sampler(const thread_words& words, stack_finder stacks, const tick_clock& clock, std::int64_t period,
+                 bool may_use_perf)
+    : words_{words},
+      stacks_{stacks},
+      clock_{clock},
+      period_ticks_{clock.ticks_in(period)},
+      on_request_{may_use_perf ? open_request_event(period) : unique_fd{}},
+      system_call_{open("/proc/thread-self/syscall", O_RDONLY | O_CLOEXEC)} {
+  install_handler();
+  own_sampler = this;
+  own_request_number = on_request_.get();
+  timer_ = start_cpu_timer(period);
+}
+
+void sampler::stop() noexcept {
+  own_sampler = nullptr;
+  if (timer_) timer_delete(*timer_);
+  on_request_ = unique_fd{};
+  system_call_ = unique_fd{};
+}
+
+bool sampler::is_due(std::uint64_t now, std::uint64_t last) const noexcept {
+  const std::uint64_t began = words_.turn_began.load(relaxed);
+  if (words_.thread.load(relaxed) == trace::no_thread || now < began + period_ticks_) return false;
+  return now >= last + std::clamp((now - began) / samples_per_turn_length, period_ticks_,
+                                  longest_interval_in_periods * period_ticks_);
+}
+
+bool sampler::begin_filling(trace::sample_kind kind) noexcept {
+  if (state expected = state::empty; !state_.compare_exchange_strong(expected, state::filling, acquire)) return false;
+  taken_.time = clock_.after();
+  taken_.turn_began = words_.turn_began.load(relaxed);
+  taken_.thread = words_.thread.load(relaxed);
+  taken_.kind = kind;
+  return true;
+}
+
+void sampler::copy_stack() noexcept {
+  const std::uintptr_t stack_pointer = taken_.registers[trace::sample::stack_pointer];
+  std::size_t found = stacks_.find(stacks_.context, stack_pointer, words_.stack_top.load(relaxed), pieces_);
+  if (found == 0) pieces_[found++] = {stack_pointer, stack_pointer + unknown_stack_bytes};
+
+  std::span<std::byte> room{bytes_};
+  for (piece_count_ = 0; piece_count_ < found && !room.empty(); ++piece_count_) {
+    address_range& piece = pieces_[piece_count_];
+    const std::size_t count = read_own_memory(piece.start, room.first(std::min(room.size(), piece.end - piece.start)));
+    piece.end = piece.start + count;
+    room = room.subspan(count);
+  }
+}
+
+void sampler::withdraw_request() noexcept {
+  ioctl(on_request_.get(), PERF_EVENT_IOC_DISABLE, 0);
+  is_requested_.store(false, release);
+}
+
+void sampler::request(std::uint64_t now) noexcept {
+  if (requests_to_skip_ > 0) {
+    --requests_to_skip_;
+  } else if (!is_requested_.exchange(true, acquire)) {
+    requested_at_ = now;
+    ioctl(on_request_.get(), PERF_EVENT_IOC_ENABLE, 0);
+  }
+}
+
+void sampler::on_signal(trace::sample_kind kind, const ucontext_t& interrupted) noexcept {
+  const bool by_timer = kind == trace::sample_kind::running;
+  if (!by_timer) withdraw_request();
+  const bool is_switching = words_.turn.load(relaxed) % 2 != 0;
+  if (is_switching || !is_due(clock_.after(), by_timer ? last_by_timer_ : 0) || !begin_filling(kind)) return;
+  if (by_timer) last_by_timer_ = taken_.time;
+
+  for (std::size_t number = 0; number < taken_.registers.size(); ++number)
+    taken_.registers[number] =
+        static_cast<std::uint64_t>(interrupted.uc_mcontext.gregs[context_slot_of_register[number]]);
+  taken_.known_registers = (1U << taken_.registers.size()) - 1;
+  copy_stack();
+  state_.store(state::full, release);
+}
+
+// False if it is not blocked.
+bool sampler::sample_if_blocked() noexcept {
+  const std::uint64_t turn = words_.turn.load(acquire);
+  system_call_text text{};
+  const std::string_view before = read_system_call(system_call_, text);
+  const std::size_t last = before.rfind(" 0x");
+  const std::size_t second_last = last != std::string_view::npos ? before.rfind(" 0x", last - 1) : last;
+  if (second_last == std::string_view::npos) return false;
+  if (!begin_filling(trace::sample_kind::blocked)) return true;
+
+  taken_.registers = {};
+  taken_.registers[trace::sample::stack_pointer] = std::strtoull(&text[second_last], nullptr, 16);
+  taken_.registers[trace::sample::instruction_pointer] = std::strtoull(&text[last], nullptr, 16);
+  taken_.known_registers = 1U << trace::sample::stack_pointer | 1U << trace::sample::instruction_pointer;
+  copy_stack();
+
+  system_call_text again{};
+  const bool has_stayed = read_system_call(system_call_, again) == before && words_.turn.load(acquire) == turn;
+  const bool is_sound = has_stayed && turn % 2 == 0 && taken_.thread != trace::no_thread;
+  state_.store(is_sound ? state::full : state::empty, release);
+  return true;
+}
+
+trace::sample sampler::take() {
+  trace::sample whole = taken_;
+  const char* next = reinterpret_cast<const char*>(bytes_.data());
+  for (const address_range& piece : std::span{pieces_}.first(piece_count_)) {
+    whole.stack.push_back({piece.start, {next, piece.end - piece.start}});
+    next += piece.end - piece.start;
+  }
+  state_.store(state::empty, release);
+  return whole;
+}
+
+std::optional<trace::sample> sampler::attend(std::uint64_t now) {
+  if (state_.load(acquire) == state::full) {
+    if (taken_.kind == trace::sample_kind::running) last_attended_ = std::max(last_attended_, taken_.time);
+    return take();
+  }
+  if (is_requested_.load(relaxed) && now >= requested_at_ + period_ticks_) {
+    withdraw_request();
+    requests_to_skip_ = skipped_requests;
+  }
+  if (!is_due(now, last_attended_)) return std::nullopt;
+  last_attended_ = now;
+  if (!sample_if_blocked() && on_request_) request(now);
+  return state_.load(acquire) == state::full ? std::optional{take()} : std::nullopt;
+}
+
+}  // namespace ldb::detail
