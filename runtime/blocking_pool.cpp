@@ -1,0 +1,101 @@
+#include "runtime/blocking_pool.hpp"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <ldb/blocking.hpp>
+#include <system_error>
+
+#include "runtime/runtime.hpp"
+#include "sched/kernel_thread_probe.hpp"
+
+namespace ldb::detail {
+
+constexpr std::chrono::seconds idle_lifetime{10};
+
+void run_blocking(void (*call)(void*), void* argument) {
+  const worker* const here = worker::current();
+  if (here == nullptr) return call(argument);
+  runtime::of(*here).blocking().run(call, argument);
+}
+
+void blocking_pool::run(void (*call)(void*), void* argument) {
+  job mine;
+  mine.call = call;
+  mine.argument = argument;
+  mine.error_number = errno;
+  {
+    const std::lock_guard lock{mutex_};
+    if (unfinished_ >= members_.size() && members_.size() < max_threads_) add_thread();
+    jobs_.push_back(mine);
+    ++unfinished_;
+  }
+  work_came_.notify_one();
+  mine.wait.park({trace::reason::blocking_call}, never, false);
+  errno = mine.error_number;
+  if (mine.thrown) std::rethrow_exception(mine.thrown);
+}
+
+void blocking_pool::add_thread() {
+  const auto added = members_.emplace(members_.end());
+  try {
+    added->handle = std::thread{[this, added] { serve(added); }};
+  } catch (const std::system_error& error) {
+    members_.erase(added);
+    if (members_.empty())
+      throw std::system_error{error.code(), "ldb: no kernel thread for ldb::blocking; raise RLIMIT_NPROC or RLIMIT_AS"};
+  }
+}
+
+void blocking_pool::serve(std::list<member>::iterator self) noexcept {
+  pthread_setname_np(pthread_self(), "ldb-blocking");
+  kernel_thread_probe timing;
+  std::unique_lock lock{mutex_};
+  while (work_came_.wait_for(lock, idle_lifetime, [&] { return stopping_ || !jobs_.empty(); })) {
+    if (stopping_) return;
+    job& next = *jobs_.pop_front();
+    self->in_call = true;
+    lock.unlock();
+    timing.begin();
+    errno = next.error_number;
+    try {
+      next.call(next.argument);
+    } catch (...) {
+      next.thrown = std::current_exception();
+    }
+    next.error_number = errno;
+    timing.end();
+
+    // It counts as free before the caller can come back with another job, which would otherwise start a thread.
+    lock.lock();
+    self->in_call = false;
+    --unfinished_;
+    lock.unlock();
+    if (next.wait.settle(outcome::woken)) wake(next.wait.thread());
+    lock.lock();
+  }
+
+  std::thread earlier = std::exchange(retired_, std::move(self->handle));
+  members_.erase(self);
+  lock.unlock();
+  if (earlier.joinable()) earlier.join();
+}
+
+std::size_t blocking_pool::size() const {
+  const std::lock_guard lock{mutex_};
+  return members_.size();
+}
+
+void blocking_pool::stop() noexcept {
+  std::unique_lock lock{mutex_};
+  if (std::exchange(stopping_, true)) return;
+  for (member& each : members_)
+    if (each.in_call) each.handle.detach();
+  lock.unlock();
+  work_came_.notify_all();
+  for (member& each : members_)
+    if (each.handle.joinable()) each.handle.join();
+  if (retired_.joinable()) retired_.join();
+}
+
+}  // namespace ldb::detail

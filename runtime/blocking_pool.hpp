@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <ldb/detail/intrusive_list.hpp>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "sched/park.hpp"
+
+namespace ldb::detail {
+
+// The kernel threads behind ldb::blocking. They start on demand, and end after ten idle seconds.
+class blocking_pool {
+ public:
+  explicit blocking_pool(std::size_t max_threads) noexcept : max_threads_{max_threads} {}
+  blocking_pool(const blocking_pool&) = delete;
+  blocking_pool& operator=(const blocking_pool&) = delete;
+  ~blocking_pool() { stop(); }
+
+  // From an ldb thread.
+  void run(void (*call)(void*), void* argument);
+
+  std::size_t size() const;
+
+  // Ends the idle threads. One that is inside a call ends after it, and the pool must outlive that.
+  void stop() noexcept;
+
+ private:
+  struct job : list_link {
+    void (*call)(void*) = nullptr;
+    void* argument = nullptr;
+    int error_number = 0;
+    std::exception_ptr thrown;
+    pending_wait wait;
+  };
+
+  struct member {
+    std::thread handle;
+    bool in_call = false;
+  };
+
+  void add_thread();
+  void serve(std::list<member>::iterator self) noexcept;
+
+  const std::size_t max_threads_;
+
+  mutable std::mutex mutex_;  // guards the rest
+  std::condition_variable work_came_;
+  intrusive_list<job> jobs_;
+  std::size_t unfinished_ = 0;  // queued or running
+  std::list<member> members_;
+  std::thread retired_;  // the last one that ended by itself; the next one joins it
+  bool stopping_ = false;
+};
+
+}  // namespace ldb::detail

@@ -1,0 +1,75 @@
+#include "runtime/io/reception.hpp"
+
+#include <cstring>
+
+#include "profiler/recorder/recorder.hpp"
+#include "runtime/io/buffer_pool.hpp"
+#include "runtime/io/descriptor.hpp"
+
+namespace ldb::detail {
+
+reception::reception(from_pool) noexcept : vector_{nullptr, net::buffer::max_size}, pooled_{true} {}
+
+void reception::want_arrival(descriptor& source) noexcept {
+  stamp_arrivals(source);
+  wants_stamp_ = true;
+}
+
+msghdr* reception::prepare_header() noexcept {
+  if (sender_ == nullptr && !wants_stamp_) return nullptr;
+  header_ = {};
+  header_.msg_iov = &vector_;
+  header_.msg_iovlen = 1;
+  header_.msg_name = sender_;
+  header_.msg_namelen = sender_ != nullptr ? sizeof *sender_ : 0;
+  if (wants_stamp_) {
+    std::memset(control_, 0, sizeof control_);
+    header_.msg_control = control_;
+    header_.msg_controllen = sizeof control_;
+  }
+  return &header_;
+}
+
+io_status reception::try_now(int socket) noexcept {
+  if (pooled_) {
+    lend(borrow_buffer());
+    if (lent_ == nullptr) return -ENOMEM;
+    vector_.iov_base = lent_;
+  }
+  msghdr* const header = prepare_header();
+  const io_status status =
+      status_of_call(header != nullptr ? recvmsg(socket, header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)
+                                       : recv(socket, vector_.iov_base, vector_.iov_len, MSG_DONTWAIT));
+  if (status <= 0) lend(nullptr);  // a thread that goes on to wait holds no buffer
+  return status;
+}
+
+void reception::lend(char* buffer) noexcept {
+  if (char* const earlier = std::exchange(lent_, buffer)) give_back_buffer(earlier);
+}
+
+socket_arrival reception::arrival() const noexcept {
+  const std::uint64_t now = ticks_if_recording();
+  const cmsghdr* const message = CMSG_FIRSTHDR(&header_);
+  if (message != nullptr && message->cmsg_level == SOL_SOCKET && message->cmsg_type == SCM_TIMESTAMPNS) {
+    timespec stamp{};
+    std::memcpy(&stamp, CMSG_DATA(message), sizeof stamp);
+    const std::int64_t age = read_clock(CLOCK_REALTIME) - to_nanoseconds(stamp);
+    if (age >= 0) return {now, static_cast<std::uint64_t>(age)};
+  }
+  return {ready_ticks_ != 0 ? ready_ticks_ : now, 0};  // all that a Unix stream can tell
+}
+
+void stamp_arrivals(descriptor& socket) noexcept {
+  if (!recording.load(relaxed) || socket.stamps_arrivals.load(relaxed)) return;
+  socket.stamps_arrivals.store(true, relaxed);
+  const int on = 1;
+  setsockopt(socket.number(), SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);
+}
+
+std::uint64_t ticks_if_recording() noexcept {
+  const recorder* const active = recording.load(relaxed) ? active_recorder() : nullptr;
+  return active != nullptr ? active->clock().before() : 0;
+}
+
+}  // namespace ldb::detail

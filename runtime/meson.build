@@ -1,0 +1,135 @@
+runtime_names = [
+  'blocking_pool.cpp',
+  'io/backend.cpp',
+  'io/buffer_pool.cpp',
+  'io/descriptor.cpp',
+  'io/epoll_reactor.cpp',
+  'io/operations.cpp',
+  'io/provided_buffers.cpp',
+  'io/reception.cpp',
+  'io/signals.cpp',
+  'io/uring_queues.cpp',
+  'io/uring_reactor.cpp',
+  'local.cpp',
+  'net/address.cpp',
+  'net/listener.cpp',
+  'net/sockets.cpp',
+  'net/stream.cpp',
+  'net/udp_socket.cpp',
+  'profiling/graph_output.cpp',
+  'profiling/ldbprof.cpp',
+  'profiling/session.cpp',
+  'profiling/zones.cpp',
+  'request.cpp',
+  'result.cpp',
+  'runtime.cpp',
+  'scope.cpp',
+  'settings.cpp',
+  'support.cpp',
+  'sync/barrier.cpp',
+  'sync/channel.cpp',
+  'sync/condition_variable.cpp',
+  'sync/latch.cpp',
+  'sync/lock_events.cpp',
+  'sync/mutex.cpp',
+  'sync/once.cpp',
+  'sync/semaphore.cpp',
+  'sync/shared_mutex.cpp',
+  'this_thread.cpp',
+  'thread.cpp',
+]
+
+threads_dep = dependency('threads')
+liburing_dep = dependency('liburing', version: '>= 2.3')
+
+# Linked in, so that a switch is a direct jump.
+boost_context_dep = dependency('boost', modules: ['context'], version: '>= 1.74', static: true)
+
+public_includes = [include_directories('../base/include', 'include'), sched_includes]
+
+# Call chains need frame pointers, and a guard catches a large frame only if the compiler probes it.
+user_args = ['-fno-omit-frame-pointer', '-fstack-clash-protection']
+
+bindir = get_option('prefix') / get_option('bindir')
+libdir = get_option('prefix') / get_option('libdir')
+libdir_to_bindir = run_command('realpath', '-ms', '--relative-to=' + libdir, bindir, check: true).stdout().strip()
+
+# The hot paths cross the layers, and so the files: their entry points are marked flatten, and the rare branches under
+# them noinline. A static library stays plain, for any compiler to link.
+whole_library_args = []
+if cxx.get_id() == 'gcc' and get_option('default_library') == 'shared' and get_option('optimization') != '0'
+  # Pairing two pointers into one vector store only delays them.
+  whole_library_args = ['-flto=auto', '-fno-tree-slp-vectorize']
+endif
+
+ldbrt = library(
+  'ldbrt',
+  guarded_stacks_sources + recorder_sources + sched_sources + files(runtime_names),
+  include_directories: [source_root, public_includes],
+  implicit_include_directories: false,
+  cpp_args: user_args + whole_library_args + [
+    '-includeldb/detail/errno.hpp',  # any of its functions may be inlined into one that parks
+    '-fno-semantic-interposition',
+    '-fno-plt',
+    '-DLDBRT_BINDIR="@0@"'.format(bindir),
+    '-DLDBRT_LIBDIR_TO_BINDIR="@0@"'.format(libdir_to_bindir),
+  ],
+  link_args: whole_library_args + [
+    '-Wl,-Bsymbolic-functions',
+    '-Wl,--exclude-libs,libboost_context.a',
+    '-Wl,-z,now',
+    '-Wl,-z,nodelete',  # its kernel threads and handlers outlive a dlclose()
+  ],
+  link_whole: [base_lib, format_lib],
+  dependencies: [threads_dep, liburing_dep, boost_context_dep, zlib_dep],
+  version: meson.project_version(),
+  install: true,
+)
+
+# toolchain/ builds these, with ldb-c++.
+linked_runtime_sources = {
+  'base': base_names,
+  'stacks': common_stacks_names + linked_stacks_names,
+  'profiler/format': format_writing_names,
+  'profiler/recorder': recorder_names,
+  'sched': sched_names,
+  'runtime': runtime_names,
+}
+linked_runtime_args = ['-DLDB_LINKED_STACKS', '-DLDBRT_BINDIR="@0@"'.format(bindir), '-fPIE', '--ldb-frames=off']
+if cxx.get_id() == 'gcc'
+  linked_runtime_args += ['-fno-tree-slp-vectorize', '-fno-devirtualize-speculatively', '-Wno-subobject-linkage']
+endif
+
+ldbrt_dep = declare_dependency(
+  link_with: ldbrt,
+  include_directories: public_includes,
+  compile_args: user_args,
+  dependencies: threads_dep,
+)
+
+# Debian's mimalloc exports malloc, so linking it replaces the program's allocator. It must stay even in a program that
+# does not call that by name. Its operator new aborts where it should throw, so libstdc++'s comes first. A sanitizer
+# brings an allocator of its own.
+malloc_link_args = []
+if get_option('b_sanitize') == 'none'
+  cxx.find_library('mimalloc')
+  malloc_link_args = ['-Wl,--push-state,--no-as-needed,-lstdc++,-lmimalloc,--pop-state']
+endif
+ldbrt_malloc_dep = declare_dependency(link_args: malloc_link_args)
+
+install_subdir('include/ldb', install_dir: get_option('includedir'))
+
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
+  ldbrt,
+  name: 'ldbrt',
+  description: 'An M:N thread runtime for C++ servers that can say why a request was slow',
+  extra_cflags: user_args + ['-pthread'],
+  libraries: ['-pthread', '-Wl,-rpath,${libdir}'],
+)
+pkgconfig.generate(
+  name: 'ldbrt-malloc',
+  description: 'mimalloc as the allocator of a program on ldb',
+  version: meson.project_version(),
+  libraries: malloc_link_args,
+)

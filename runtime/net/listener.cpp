@@ -1,0 +1,87 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <ldb/net/listener.hpp>
+#include <limits>
+
+#include "base/check.hpp"
+#include "runtime/net/sockets.hpp"
+
+namespace ldb::net {
+namespace {
+
+using namespace detail;
+using namespace std::chrono_literals;
+
+constexpr int longest_queue = std::numeric_limits<int>::max();  // the kernel lowers it to net.core.somaxconn
+constexpr std::chrono::milliseconds shortest_pause = 1ms;
+constexpr std::chrono::milliseconds longest_pause = 100ms;
+
+// Linux reports what happened to a connection while it was queued as an error of accept().
+bool concerns_one_connection(io_status status) noexcept {
+  constexpr auto errors = std::to_array(
+      {ECONNABORTED, EPROTO, ENETDOWN, ENOPROTOOPT, EHOSTDOWN, ENONET, EHOSTUNREACH, ENETUNREACH, ECONNRESET});
+  return std::ranges::find(errors, -status) != errors.end();
+}
+
+bool is_shortage(io_status status) noexcept {
+  return status == -EMFILE || status == -ENFILE || status == -ENOBUFS || status == -ENOMEM;
+}
+
+std::string describe_shortage(io_status status) {
+  if (status == -ENFILE) return "the system has reached fs.file-max";
+  if (status != -EMFILE) return "the kernel is short of memory for sockets";
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return "the process has reached RLIMIT_NOFILE (" + std::to_string(limit.rlim_cur) + "); raise it with ulimit -n";
+}
+
+// A sleep that close() ends too.
+io_status pause_on(descriptor& socket, deadline until) noexcept {
+  std::unique_lock guard{socket.lock()};
+  if (socket.is_closed()) return status_of(outcome::closed);
+  io_waiter mine;
+  const blocking_point point = io_wait{socket, trace::reason::io_accept, until}.point();
+  const outcome how = wait_in(socket.waiters(), guard, mine, point, until, cancellation::honoured);
+  return how == outcome::timed_out ? 0 : status_of(how);
+}
+
+io_status accept_on(descriptor& socket, deadline until) {
+  for (std::chrono::milliseconds pause = shortest_pause;; pause = std::min(2 * pause, longest_pause)) {
+    const io_status status = retry_when_ready({socket, trace::reason::io_accept, until}, POLLIN, [&] {
+      const io_status accepted =
+          status_of_call(accept4(socket.number(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      return concerns_one_connection(accepted) ? -EINTR : accepted;
+    });
+    if (!is_shortage(status)) return status;
+
+    if (!socket.named_shortage.exchange(true, relaxed))
+      warn("accept() waits, and new connections queue, because " + describe_shortage(status));
+    if (until.expired()) return status_of(outcome::timed_out);
+    if (const io_status paused = pause_on(socket, std::min(until, deadline{pause})); paused < 0) return paused;
+  }
+}
+
+}  // namespace
+
+result<listener> listener::bind(std::string_view address, deadline until) {
+  const result<descriptor*> bound = bind_socket(address, SOCK_STREAM, until);
+  if (!bound) return bound.error();
+  listener made{*bound};
+  if (listen(made.native_handle(), longest_queue) != 0) return last_error();
+  return made;
+}
+
+result<stream> listener::accept_next(deadline until) {
+  descriptor::kind type{};
+  const io_status status = operate_on(descriptor_, [&](descriptor& socket) {
+    type = socket.type();
+    stamp_arrivals(socket);  // it may have been bound before the recording began
+    return accept_on(socket, until);
+  });
+  if (status < 0) return error_of(status);
+  return stream{descriptor::adopt(unique_fd{static_cast<int>(status)}, type)};
+}
+
+}  // namespace ldb::net

@@ -1,0 +1,221 @@
+#include "runtime/runtime.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <stdexcept>
+
+#include "base/check.hpp"
+#include "base/cpu_count.hpp"
+#include "base/fork.hpp"
+#include "base/immortal.hpp"
+#include "profiler/recorder/recorder.hpp"
+#include "runtime/io/signals.hpp"
+#include "runtime/profiling/session.hpp"
+#include "runtime/settings.hpp"
+#include "sched/lifecycle.hpp"
+#include "sched/overflow.hpp"
+#include "stacks/frame_walk.hpp"
+
+namespace ldb::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t most_threads_named = 20;
+constexpr std::int64_t stuck_worker_patience = 250 * millisecond;
+constexpr auto longest_grace = 24h * 365;
+
+struct runtime_directory {
+  std::mutex mutex;  // guards the lists, and is held while a kernel thread spawns
+  std::vector<runtime*> running;
+  std::vector<runtime*> abandoned;
+  bool left_threads_in_parent = false;
+};
+
+runtime_directory& directory() {
+  static immortal<runtime_directory> instance;
+  return *instance;
+}
+
+const in_forked_child forget_runtimes{[] {
+  runtime_directory& all = directory();
+  const bool had_threads = !all.running.empty() || !all.abandoned.empty() || all.left_threads_in_parent;
+  start_afresh(all);
+  all.left_threads_in_parent = had_threads;
+}};
+
+start_options options_for(const spawn_options* options, const void* spawn_site) {
+  if (options == nullptr) [[likely]]
+    return {.spawn_site = spawn_site};
+  if (options->worker && *options->worker < 0)
+    throw std::system_error{std::make_error_code(std::errc::invalid_argument),
+                            "ldb: spawn_options::worker is negative"};
+  return {.spawn_site = spawn_site, .name = options->name, .pinned = options->pinned, .worker = options->worker};
+}
+
+[[gnu::cold, gnu::noinline]] void start_from_kernel_thread(thread_record& thread, start_options how) {
+  runtime_directory& all = directory();
+  const std::lock_guard lock{all.mutex};
+  if (all.running.empty()) all.running.push_back(runtime::start({}));
+  start_thread(*all.running.back(), thread, how);
+}
+
+}  // namespace
+
+runtime::runtime(const config& chosen, const scheduler_settings& settings, chosen_backend backend,
+                 std::vector<event_ring*> rings)
+    : scheduler{settings, std::move(backend.pollers), rings},
+      grace_{std::min<std::chrono::milliseconds>(chosen.grace, longest_grace)},
+      backend_name_{std::move(backend.name)},
+      backend_reason_{std::move(backend.reason)},
+      rings_{std::move(rings)},
+      blocking_{static_cast<std::size_t>(chosen.blocking_threads)} {}
+
+runtime* runtime::start(const config& wanted) {
+  const environment variables = read_environment();
+  const config chosen = resolved(wanted, variables);
+  const std::size_t cpus = allowed_cpus();
+  const std::size_t workers =
+      chosen.workers > 0 ? static_cast<std::size_t>(chosen.workers) : std::min<std::size_t>(cpus, max_workers);
+
+  chosen_backend backend = choose_backend(chosen.io, workers);
+  const observation observing = start_profiling(variables, workers, backend.name);
+  const std::vector<event_ring*> rings =
+      active_recorder() != nullptr ? active_recorder()->open_rings(workers) : std::vector<event_ring*>{};
+  const stack_settings stacks{.stack_bytes = chosen.stack_bytes,
+                              .most_bytes = chosen.max_stack_bytes,
+                              .guard_every_chunk = variables.guard_chunks,
+                              .abort_thread = abort_thread_on};
+  try {
+    return new runtime{chosen, {cpus, stacks, chosen.shuffle_seed, observing}, std::move(backend), rings};
+  } catch (...) {
+    if (!rings.empty()) active_recorder()->close_rings(rings);
+    throw;
+  }
+}
+
+// True if every thread has ended. Kernel threads may spawn into this runtime until it returns.
+bool runtime::wait_for_threads_and_withdraw() {
+  const auto give_up = deadline::clock::now() + grace_;
+  for (auto pause = 10us;; pause = std::min(2 * pause, 2000us)) {
+    {
+      const std::lock_guard lock{directory().mutex};
+      const bool all_ended = live_threads() == 0;
+      if (all_ended || deadline::clock::now() >= give_up) {
+        std::erase(directory().running, this);
+        if (directory().running.empty()) release_signals();
+        return all_ended;
+      }
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void runtime::name_remaining_threads() {
+  std::size_t count = 0;
+  std::string list;
+  abandon_threads([&](const thread_record& thread) {
+    if (++count > most_threads_named) return;
+    const trace::reason wait = thread.waits_in.load(relaxed);
+    list += "\n  " + describe(thread) + ", " +
+            (trace::is_wait(wait) ? "waiting: " + std::string{to_string(wait)} : "running or runnable");
+  });
+  if (count == 0) return;
+  if (count > most_threads_named) list += "\n  and " + std::to_string(count - most_threads_named) + " more";
+  warn(std::to_string(count) + (count == 1 ? " thread" : " threads") + " did not end within " +
+       std::to_string(grace_ / 1ms) +
+       " ms of being cancelled, and will not run again. Give their waits a deadline, such as ldb::forever, or raise "
+       "config::grace." +
+       list);
+}
+
+void runtime::shut_down(runtime* ending) noexcept {
+  ending->cancel_all();
+  const bool threads_ended = ending->wait_for_threads_and_withdraw();
+  const bool workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
+  if (!threads_ended) ending->name_remaining_threads();
+  ending->blocking_.stop();
+  if (workers_ended && !ending->rings_.empty()) active_recorder()->close_rings(ending->rings_);
+
+  if (workers_ended && ending->live_threads() == 0) {
+    delete ending;
+    return;
+  }
+  if (workers_ended) ending->close_pollers();
+  const std::lock_guard lock{directory().mutex};
+  directory().abandoned.push_back(ending);
+}
+
+statistics runtime::stats() {
+  statistics all;
+  all.workers = static_cast<int>(size());
+  all.io_backend = backend_name_;
+  all.io_backend_reason = backend_reason_;
+  const stack_usage stack = stacks().usage();
+  all.stack_kind = stack.kind;
+  all.stack_guards = stack.guards == guard_method::madvise ? "madvise" : "mprotect";
+  all.threads = live_threads();
+  all.stacks = stack.stacks;
+  all.chunks = stack.chunks;
+  all.spare_chunks = stack.spare_chunks;
+  all.links = stack.links;
+  all.blocking_threads = blocking_.size();
+  for (std::size_t index = 0; index < size(); ++index) {
+    worker& each = worker_at(index);
+    all.timers += each.timers().size();
+    all.switches += each.counted().switches.load(relaxed);
+    all.steals += each.counted().steals.load(relaxed);
+    all.sleeps += each.counted().sleeps.load(relaxed);
+    const std::lock_guard lock{each.registry().lock};
+    all.spawned += each.registry().spawned;
+  }
+  return all;
+}
+
+void start_task(task& body, const spawn_options* options, const void* spawn_site, void (*on_commit)(task&) noexcept) {
+  start_options how = options_for(options, spawn_site);
+  how.on_commit = on_commit;
+  if (const worker* const here = worker::current()) [[likely]]
+    return start_thread(here->owner(), thread_record::of(body), how);
+
+  start_from_kernel_thread(thread_record::of(body), how);
+}
+
+bool threads_were_abandoned() noexcept {
+  const std::lock_guard lock{directory().mutex};
+  return !directory().abandoned.empty() || directory().left_threads_in_parent;
+}
+
+running_runtime::running_runtime(const config& settings) {
+  if (worker::current() != nullptr)
+    throw std::logic_error{"ldb: run() was called from an ldb thread, whose worker it would block; use spawn()"};
+  runtime_directory& all = directory();
+  const std::lock_guard lock{all.mutex};
+  all.running.reserve(all.running.size() + 1);
+  runtime_ = all.running.emplace_back(runtime::start(settings));
+}
+
+running_runtime::~running_runtime() { runtime::shut_down(runtime_); }
+
+void running_runtime::start_main(task& body) {
+  start_thread(*runtime_, thread_record::of(body),
+               {.spawn_site = call_site_of(__builtin_frame_address(0)), .name = "main", .worker = 0});
+}
+
+}  // namespace ldb::detail
+
+ldb::statistics ldb::stats() {
+  using namespace detail;
+  statistics all;
+  if (const worker* const here = worker::current()) {
+    all = runtime::of(*here).stats();
+  } else if (const std::lock_guard lock{directory().mutex}; !directory().running.empty()) {
+    all = directory().running.back()->stats();
+  }
+  if (const recorder* const recording = active_recorder()) {
+    all.lost_events = recording->lost_events();
+    all.lost_details = recording->lost_details();
+  }
+  return all;
+}

@@ -1,0 +1,67 @@
+#include "sched/idle_workers.hpp"
+
+#include <mutex>
+
+namespace ldb::detail {
+
+// One of them may be the next to get work, and then the other still watches.
+constexpr std::size_t max_watchers = 2;
+
+idle_workers::idle_workers(std::size_t workers, std::size_t cpus) : max_spinners_{cpus / 2}, seats_(workers) {
+  count_[busy] = workers;
+  resting_.reserve(workers);
+}
+
+std::optional<idle_workers::worker_index> idle_workers::become_busy(worker_index self) noexcept {
+  const std::lock_guard lock{lock_};
+  assign(self, busy);
+  return count_[watching] == 0 ? rouse() : std::nullopt;
+}
+
+std::optional<idle_workers::worker_index> idle_workers::call_helper() noexcept {
+  const std::lock_guard lock{lock_};
+  return rouse();
+}
+
+bool idle_workers::may_spin(worker_index self) noexcept {
+  const std::lock_guard lock{lock_};
+  assign(self, searching);
+  return count_[searching] <= max_spinners_;
+}
+
+bool idle_workers::rest(worker_index self, bool recently_active) noexcept {
+  const std::lock_guard lock{lock_};
+  assign(self, sleeping);
+  const bool needed = count_[busy] > 0 && count_[watching] == 0;
+  const bool useful = recently_active && count_[watching] < max_watchers && seats_.size() > 1;
+  if (needed || useful) assign(self, watching);
+  return needed || useful;
+}
+
+std::optional<idle_workers::worker_index> idle_workers::rouse() noexcept {
+  if (!could_help()) return std::nullopt;
+  const worker_index chosen = resting_.back();
+  assign(chosen, searching);
+  return chosen;
+}
+
+void idle_workers::assign(worker_index worker, role next) noexcept {
+  seat& own = seats_[worker];
+  const bool rested = own.now >= watching;
+  if (rested && next < watching) {
+    seats_[resting_.back()].place = own.place;
+    resting_[own.place] = resting_.back();
+    resting_.pop_back();
+  } else if (!rested && next >= watching) {
+    own.place = resting_.size();
+    resting_.push_back(worker);
+  }
+  --count_[own.now];
+  ++count_[next];
+  own.now = next;
+
+  const bool could = !resting_.empty() && count_[searching] == 0;
+  if (could != could_help()) could_help_.store(could, relaxed);
+}
+
+}  // namespace ldb::detail

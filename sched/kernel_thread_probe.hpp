@@ -1,0 +1,34 @@
+#pragma once
+
+#include "profiler/recorder/recorder.hpp"
+#include "sched/worker.hpp"
+
+namespace ldb::detail {
+
+// Times the slow calls that a plain kernel thread makes between begin() and end(), if the process records.
+class kernel_thread_probe {
+ public:
+  kernel_thread_probe() = default;
+  kernel_thread_probe(const kernel_thread_probe&) = delete;
+  ~kernel_thread_probe() {
+    if (probe_ != nullptr) destination_->close_probe(*probe_);
+  }
+
+  void begin() noexcept {
+    if (probe_ == nullptr && ldb_frame_levels.load(relaxed) != 0 && introduce_kernel_thread()) {
+      destination_ = active_recorder();
+      probe_ = destination_->open_probe(trace::no_worker, {}, {});
+    }
+    if (probe_ != nullptr) probe_->begin_turn(destination_->clock().after(), kernel_thread_record().id, 0, 0);
+  }
+
+  void end() noexcept {
+    if (probe_ != nullptr) probe_->begin_turn(destination_->clock().after(), trace::no_thread, 0, 0);
+  }
+
+ private:
+  recorder* destination_ = nullptr;
+  probe* probe_ = nullptr;
+};
+
+}  // namespace ldb::detail

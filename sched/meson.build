@@ -1,0 +1,21 @@
+sched_includes = include_directories('include')
+
+sched_names = [
+  'blocking_graph.cpp',
+  'idle_workers.cpp',
+  'lifecycle.cpp',
+  'observer.cpp',
+  'overflow.cpp',
+  'park.cpp',
+  'run_queue.cpp',
+  'scheduler.cpp',
+  'thread.cpp',
+  'thread_locals.cpp',
+  'timer_heap.cpp',
+  'worker_loop.cpp',
+  'worker_steal.cpp',
+  'worker_switch.cpp',
+]
+sched_sources = files(sched_names)
+
+install_subdir('include/ldb', install_dir: get_option('includedir'))

@@ -1,0 +1,149 @@
+#include "sched/observer.hpp"
+
+#include <array>
+
+#include "base/fork.hpp"
+#include "profiler/recorder/dictionary.hpp"
+#include "profiler/recorder/own_memory.hpp"
+#include "profiler/recorder/recorder.hpp"
+#include "sched/worker.hpp"
+#include "stacks/frame_walk.hpp"
+
+namespace ldb::detail {
+namespace {
+
+// A small program gets an exact graph. After that the period doubles, up to where sampling costs under a nanosecond.
+constexpr std::uint64_t exact_samples = 2048;
+constexpr std::uint64_t samples_per_doubling = 128;
+constexpr std::uint32_t longest_sample_period = 512;
+
+atomic<recorder*> kernel_threads_recorder{nullptr};
+
+// The child is not on a worker, whatever called fork(), and the parent's rings and trace are not its own.
+const in_forked_child become_kernel_thread{[] {
+  ldb_current_worker = nullptr;
+  kernel_threads_recorder.store(nullptr, relaxed);
+}};
+
+}  // namespace
+
+observer::observer(observation settings, event_ring* ring, std::uint64_t seed)
+    : ring_{ring}, settings_{settings}, random_{seed} {}
+
+void observer::attach(const stack_cache& stacks) noexcept {
+  if (!records()) return;
+  const auto find = [](const void* cache, std::uintptr_t stack_pointer, std::uintptr_t stack_top,
+                       std::span<address_range> pieces) noexcept {
+    const auto read = [](std::uintptr_t address, auto& into) {
+      return read_own_memory(address, std::as_writable_bytes(std::span{&into, 1})) == sizeof into;
+    };
+    std::size_t count = 0;
+    static_cast<const stack_cache*>(cache)->visit_frames(stack_pointer, stack_top, read, [&](auto start, auto end) {
+      pieces[count++] = {start, end};
+      return count < pieces.size();
+    });
+    return count;
+  };
+  const std::span<const char> links = link_code();
+  probe_ = active_recorder()->open_probe(number(), {find, &stacks},
+                                         {reinterpret_cast<std::uintptr_t>(links.data()), links.size()});
+}
+
+void observer::detach() noexcept {
+  if (probe_ != nullptr) active_recorder()->close_probe(*std::exchange(probe_, nullptr));
+}
+
+[[gnu::cold, gnu::noinline]] void observer::look_at_kernel(std::uint64_t now) noexcept {
+  const auto [delay, move] = probe_->kernel->look(now);
+  for (const trace::event& found : {delay, move})
+    if (found.kind != trace::event_kind{}) ring_->push(found);
+}
+
+[[gnu::noinline]] std::uint32_t observer::take_sample() noexcept {
+  const std::uint32_t weight = sample_period_;
+  ++samples_;
+  if (!settings_.exact && samples_ >= exact_samples && samples_ % samples_per_doubling == 0)
+    sample_period_ = std::min(2 * sample_period_, longest_sample_period);
+  // At random, for a fixed period could keep hitting the same point of a loop.
+  points_until_sample_ = static_cast<std::int32_t>(1 + random_.below(2 * sample_period_ - 1));
+  return weight;
+}
+
+[[gnu::noinline]] bool observer::on_switch(thread_state* from, bool from_is_tracked, thread_record* to,
+                                           const blocking_point& point) noexcept {
+  const tick_clock& clock = settings_.clock;
+  const std::uint64_t now = clock.after();
+  if (to != nullptr && to->tracked) to->state->cursor.resumed_at = now;
+
+  // First, for the graph may call the program's operator new, whose call then belongs after the switch.
+  if (probe_ != nullptr) {
+    if (probe_->kernel->is_time_to_look(now)) [[unlikely]]
+      look_at_kernel(now);
+    const thread_state* const next = to != nullptr ? to->state : nullptr;
+    const std::uintptr_t left =
+        next != nullptr ? probe_->begin_turn(now, next->id, reinterpret_cast<std::uintptr_t>(next->stack.high),
+                                             next->innermost_frame)
+                        : probe_->begin_turn(now, trace::no_thread, 0, 0);
+    if (from != nullptr) from->innermost_frame = left;
+  }
+
+  trace::graph_node node{trace::no_chain, point.why};
+  const bool sampled = from != nullptr && points_until_sample_ <= 0;
+  if (sampled || from_is_tracked) {
+    if (point.why != trace::reason::exit) node.site = current_chain(*from);
+    graph_cursor& cursor = from->cursor;
+    if (const std::uint64_t weight = cursor.weight; from_is_tracked)
+      edges_.add({cursor.node, node, weight, weight * clock.nanoseconds_between(cursor.resumed_at, now),
+                  weight * clock.nanoseconds_between(cursor.blocked_at, cursor.resumed_at)},
+                 sample_period_ > 1);
+    if (sampled) cursor = {node, take_sample(), now, now};
+  }
+
+  if (records()) {
+    if (from != nullptr) from->requests.on_wait(point.why);
+    ring_->push({.time = now,
+                 .kind = trace::event_kind::context_switch,
+                 .detail = static_cast<std::uint8_t>(point.why),
+                 .site = node.site,
+                 .name = point.name != nullptr ? dictionary::of_process().name(point.name) : trace::no_name,
+                 .thread = from != nullptr ? from->id : trace::no_thread,
+                 .other = to != nullptr ? to->id : trace::no_thread,
+                 .object = point.object});
+  }
+  return sampled;
+}
+
+trace::chain_id current_chain(thread_state& caller) noexcept {
+  if (caller.stack.high == nullptr) caller.stack = native_stack_bounds();
+  std::array<std::uintptr_t, dictionary::max_chain_frames> addresses;
+  return dictionary::of_process().chain(std::span{addresses}.first(walk_frames(caller.stack, addresses)));
+}
+
+void record_kernel_threads_to(recorder& destination) noexcept { kernel_threads_recorder.store(&destination, release); }
+
+recorder* active_recorder() noexcept { return kernel_threads_recorder.load(acquire); }
+
+bool caller_records() noexcept {
+  worker* const self = worker::current();
+  return self != nullptr ? self->observing().records() : active_recorder() != nullptr;
+}
+
+[[gnu::noinline]] bool introduce_kernel_thread() noexcept {
+  static constinit thread_local const recorder* introduced_to = nullptr;
+  recorder* const destination = active_recorder();
+  if (destination != nullptr && std::exchange(introduced_to, destination) != destination)
+    destination->record_from_kernel_thread({.kind = trace::event_kind::spawn,
+                                            .detail = trace::spawned_kernel_thread,
+                                            .thread = kernel_thread_record().id});
+  return destination != nullptr;
+}
+
+void record_event(const trace::event& happened) noexcept {
+  if (worker* const self = worker::current()) {
+    if (self->observing().records()) self->observing().record(happened);
+  } else if (introduce_kernel_thread()) {
+    active_recorder()->record_from_kernel_thread(happened);
+  }
+}
+
+}  // namespace ldb::detail

@@ -1,0 +1,73 @@
+#include "sched/run_queue.hpp"
+
+#include <new>
+
+namespace ldb::detail {
+
+run_queue::run_queue(std::uint32_t initial_capacity) : mask_{initial_capacity - 1}, ring_{nullptr} {
+  rings_[0] = mapping{initial_capacity * sizeof(slot)};
+  if (!rings_[0]) throw std::bad_alloc{};
+  slots_ = rings_[0].as<slot>();
+  ring_.store(rings_.data(), relaxed);
+}
+
+// Closes the holes if they are half of the ring. Otherwise moves to a ring of twice the size.
+[[gnu::cold, gnu::noinline]] bool run_queue::make_room() noexcept {
+  trim();
+  const std::uint32_t head = head_.load(relaxed);
+  const std::uint32_t tail = tail_.load(relaxed);
+  const std::uint32_t capacity = mask_ + 1;
+  if (tail - head < capacity) return true;
+
+  std::uint32_t filled = 0;
+  for (std::uint32_t index = 0; index < capacity; ++index) filled += slots_[index].load(relaxed) != 0 ? 1 : 0;
+  if (filled <= capacity / 2) {
+    std::uint32_t kept = head;
+    for (std::uint32_t position = head; position != tail; ++position) {
+      const entry moved = take_as_owner(slots_[position & mask_]);
+      if (moved == 0) continue;
+      thread_in(moved)->queue_position.store(kept, relaxed);
+      slots_[kept++ & mask_].store(moved, release);
+    }
+    tail_.store(kept, release);
+    return true;
+  }
+
+  const mapping& old = *ring_.load(relaxed);
+  mapping& larger = rings_[static_cast<std::size_t>(&old - rings_.data()) + 1];
+  larger = mapping{2 * old.size()};
+  if (!larger) return false;
+  const std::uint32_t larger_mask = 2 * capacity - 1;
+  for (std::uint32_t position = head; position != tail; ++position)
+    larger.as<slot>()[position & larger_mask].store(take_as_owner(slots_[position & mask_]), relaxed);
+  slots_ = larger.as<slot>();
+  mask_ = larger_mask;
+  ring_.store(&larger, release);
+  old.discard();
+  return true;
+}
+
+std::size_t run_queue::steal(std::span<thread_record*> stolen) noexcept {
+  const std::uint32_t available = ring_backlog();
+  const std::size_t wanted = std::min<std::size_t>(stolen.size(), available);
+  const mapping& ring = *ring_.load(acquire);
+  const auto capacity = static_cast<std::uint32_t>(ring.size() / sizeof(slot));
+  const std::uint32_t head = head_.load(relaxed);
+  const std::uint32_t length = std::min(tail_.load(acquire) - head, capacity);
+
+  // While the owner is stuck, earlier thefts leave a growing run of holes at the head. Start behind it, and wrap
+  // around.
+  constexpr std::uint32_t short_scan = 1024;
+  const std::uint32_t skipped = length > available + short_scan ? length - available : 0;
+
+  std::size_t count = 0;
+  for (std::uint32_t step = 0; step < length && count < wanted; ++step) {
+    const std::uint32_t offset = skipped + step < length ? skipped + step : skipped + step - length;
+    if (thread_record* const thread = take_as_thief(ring.as<slot>()[(head + offset) & (capacity - 1)]))
+      stolen[count++] = thread;
+  }
+  if (count > 0) stolen_.fetch_add(static_cast<std::uint32_t>(count), release);
+  return count;
+}
+
+}  // namespace ldb::detail

@@ -1,0 +1,101 @@
+#include "sched/scheduler.hpp"
+
+#include <pthread.h>
+
+#include <mutex>
+#include <system_error>
+
+#include "base/backoff.hpp"
+#include "sched/overflow.hpp"
+#include "sched/park.hpp"
+
+namespace ldb::detail {
+
+scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique_ptr<poller>> pollers,
+                     const std::vector<event_ring*>& rings)
+    : settings_{settings},
+      size_{pollers.size()},
+      kernel_threads_(size_),
+      idle_{size_, settings.cpus},
+      stacks_{settings.stacks} {
+  for (std::size_t index = 0; index < size_; ++index)
+    workers_.push_back(
+        std::make_unique<worker>(*this, index, std::move(pollers[index]), rings.empty() ? nullptr : rings[index]));
+
+  report_stack_overflows();
+  try {
+    for (std::size_t index = 0; index < size_; ++index)
+      kernel_threads_[index].handle = std::thread{[this, index] {
+        pthread_setname_np(pthread_self(), ("ldb-worker-" + std::to_string(index)).c_str());
+        const signal_stack for_overflows;
+        worker_at(index).run();
+        kernel_threads_[index].ended.give();
+      }};
+  } catch (const std::system_error& error) {
+    stop(never);
+    throw std::system_error{error.code(), "ldb: cannot start " + std::to_string(size_) +
+                                              " workers; lower LDB_WORKERS, or raise RLIMIT_NPROC or RLIMIT_AS"};
+  }
+}
+
+std::size_t scheduler::live_threads() noexcept {
+  // All at once: a thread could spawn into a registry that was already counted, and then end.
+  for (const auto& each : workers_) each->registry().lock.lock();
+  std::size_t total = 0;
+  for (const auto& each : workers_) {
+    total += each->registry().live;
+    each->registry().lock.unlock();
+  }
+  return total;
+}
+
+void scheduler::cancel_all() noexcept {
+  for (const auto& each : workers_) {
+    thread_registry& registry = each->registry();
+    const std::lock_guard lock{registry.lock};
+    registry.cancelling = true;
+    for (thread_record* thread = registry.threads.front(); thread != nullptr; thread = registry.threads.after(*thread))
+      cancel(*thread);
+  }
+}
+
+bool scheduler::stop(instant give_up) noexcept {
+  stopping_.store(true, release);
+  for (const auto& each : workers_) each->interrupt();
+
+  bool all_ended = true;
+  for (auto& [handle, ended] : kernel_threads_) {
+    if (!handle.joinable()) continue;
+    if (ended.take(give_up)) {
+      handle.join();
+    } else {
+      handle.detach();
+      all_ended = false;
+    }
+  }
+  wait_for_visitors();
+  return all_ended;
+}
+
+void scheduler::abandon_threads(const std::function<void(const thread_record&)>& each) {
+  for (const auto& owner : workers_) {
+    thread_registry& registry = owner->registry();
+    const std::lock_guard lock{registry.lock};
+    for (thread_record* thread = registry.threads.front(); thread != nullptr;
+         thread = registry.threads.after(*thread)) {
+      thread->slot.abandon();
+      each(*thread);
+    }
+  }
+}
+
+void scheduler::wait_for_visitors() const noexcept {
+  for (backoff patience; visitors_.load(acquire) != 0;) patience.wait();
+}
+
+// A waker that comes later finds no worker resting, and so calls no poller.
+void scheduler::close_pollers() noexcept {
+  for (const auto& each : workers_) each->close_poller();
+}
+
+}  // namespace ldb::detail
