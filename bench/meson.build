@@ -1,0 +1,134 @@
+# One program for each runtime, so that no runtime's idle workers or heap disturb another's figures. compare/ runs them.
+
+benchmark_dep = dependency('benchmark')
+
+bench_harness = static_library(
+  'bench_harness',
+  'common/harness.cpp',
+  dependencies: benchmark_dep,
+  include_directories: source_root,
+  implicit_include_directories: false,
+)
+bench_harness_dep = declare_dependency(
+  link_with: bench_harness,
+  dependencies: [benchmark_dep, ldbrt_malloc_dep, dependency('threads')],
+  include_directories: source_root,
+)
+
+bench_ldb_sources = files('ldb/main.cpp', 'ldb/stacks.cpp', 'ldb/timers.cpp')
+
+# compare/ builds the program in go/, so that nothing else needs Go.
+bench_programs = [
+  executable(
+    'bench_ldb',
+    bench_ldb_sources,
+    dependencies: [bench_harness_dep, ldbrt_dep],
+    implicit_include_directories: false,
+  ),
+  executable(
+    'bench_boost_fiber',
+    'boost_fiber/main.cpp',
+    cpp_args: '-DNDEBUG',  # as in a release build: without Boost's assertions
+    dependencies: [bench_harness_dep, dependency('boost', modules: ['fiber', 'context'])],
+    implicit_include_directories: false,
+  ),
+  executable(
+    'bench_fcontext',
+    'fcontext/main.cpp',
+    dependencies: [bench_harness_dep, dependency('boost', modules: ['context'], static: true)],  # a direct call
+    implicit_include_directories: false,
+  ),
+]
+
+# Other builds of bench_ldb, by the flags that ldb-c++ gets. clang-tidy takes the sources' flags from bench_ldb.
+bench_driver_builds = has_linked_library ? {'ldb_linked': ['--ldb-stacks=linked']} : {}
+foreach name, flags : bench_driver_builds
+  bench_objects = []
+  foreach source : bench_ldb_sources
+    bench_objects += custom_target(
+      input: source,
+      output: name + '_@BASENAME@.o',
+      depfile: name + '_@BASENAME@.d',
+      command: [driver_command, flags, '-I' + meson.project_source_root(), driver_compile],
+      depends: driver_compile_needs,
+    )
+  endforeach
+  bench_programs += custom_target(
+    input: [bench_objects, bench_harness],
+    output: 'bench_' + name,
+    command: [driver_command, flags, driver_link, '-lbenchmark'],
+    depends: driver_link_needs,
+    build_by_default: true,
+  )
+endforeach
+
+# Timing calls. The JSON parser is slow to compile, so the tests build only the first level.
+bench_frames_sources = files('frames/call_cost.cpp', 'frames/main.cpp', 'frames/parse_json.cpp', 'frames/planted_calls.cpp', 'frames/zones.cpp')
+bench_include = '-I' + meson.project_source_root()
+bench_extra_programs = []
+foreach level : has_linked_library ? ['on', 'off', 'scan'] : []
+  bench_objects = []
+  foreach source : bench_frames_sources
+    bench_objects += custom_target(
+      input: source,
+      output: f'frames_@level@_' + '@BASENAME@.o',
+      depfile: f'frames_@level@_' + '@BASENAME@.d',
+      command: [driver_command, '--ldb-frames=' + level, bench_include, driver_compile, '-g1'],
+      depends: driver_compile_needs,
+    )
+  endforeach
+  built = custom_target(
+    input: [bench_objects, bench_harness],
+    output: 'bench_frames_' + level,
+    command: [driver_command, driver_link, '-lbenchmark'],
+    depends: [driver_link_needs, ldbprof],
+    build_by_default: level == 'on',
+  )
+  if level == 'on'
+    bench_programs += built
+  else
+    bench_extra_programs += built
+  endif
+endforeach
+
+# Never built. It gives clang-tidy and editors the flags, which a custom target does not.
+static_library(
+  'bench-frames-flags',
+  bench_frames_sources,
+  'frames/tracer_main.cpp',
+  dependencies: [bench_harness_dep, ldbrt_dep],
+  implicit_include_directories: false,
+  build_by_default: false,
+)
+
+foreach name, compiler : {
+  'xray': [find_program('clang++-19', required: false), '-DBENCH_XRAY', '-fxray-instrument', '-fxray-instruction-threshold=1'],
+  'uftrace': [find_program('g++', required: false), '-pg'],
+}
+  if compiler[0].found() and get_option('b_sanitize') == 'none'
+    bench_extra_programs += custom_target(
+      input: ['frames/call_cost.cpp', 'frames/tracer_main.cpp', bench_harness],
+      output: 'bench_' + name,
+      command: [compiler, '-std=c++20', '-O2', bench_include, '@INPUT@', '-lbenchmark', '-pthread', '-o', '@OUTPUT@'],
+    )
+  endif
+endforeach
+
+alias_target('bench-programs', bench_programs + bench_extra_programs)
+
+if get_option('tests')
+  test(
+    'compare',
+    find_program('python3'),
+    args: ['-B', files('../tests/bench/compare_test.py')],
+    env: {
+      'BUILD': meson.project_build_root(),
+      'HAS_LINKED': has_linked_library.to_string(),
+      'PYTHONPATH': meson.current_source_dir() / 'compare',
+    },
+    depends: bench_programs,
+    is_parallel: false,  # Boost.Fiber's idle workers spin
+    suite: 'bench',
+    timeout: 300,
+  )
+endif
