@@ -1,0 +1,20 @@
+gtest_dep = dependency('gtest', main: true)
+gmock_dep = dependency('gmock')
+rapidcheck_dep = cxx.find_library('rapidcheck')
+
+subdir('profiler')
+subdir('unit')
+subdir('runtime')
+subdir('project')
+subdir('toolchain')
+
+if has_linked_library
+  subdir('linked')
+  if has_gcc_plugin
+    subdir('frames')
+  endif
+endif
+
+if get_option('examples')
+  subdir('examples')
+endif

@@ -1,0 +1,203 @@
+// Small programs for the tests of recording. The first argument picks one.
+#include <arpa/inet.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <ldb/ldb.hpp>
+#include <map>
+#include <string>
+#include <thread>
+
+using namespace std::chrono_literals;
+
+namespace {
+
+ldb::mutex table_mutex{"table"};
+
+void spin_for(std::chrono::microseconds duration) {
+  for (const ldb::deadline end{duration}; !end.expired();) continue;
+}
+
+[[gnu::noinline]] void hold_for_long() {
+  const std::lock_guard lock{table_mutex};
+  ldb::sleep_for(40ms);
+}
+
+[[gnu::noinline]] void handle_request() {
+  const ldb::request request{"lookup"};
+  const std::lock_guard lock{table_mutex};
+}
+
+void lock_scenario() {
+  ldb::scope threads;
+  for (int client = 0; client < 4; ++client)
+    threads.spawn([] {
+      while (ldb::sleep_for(200us)) handle_request();
+    });
+  for (int round = 0; round < 5; ++round) {
+    ldb::sleep_for(30ms);
+    hold_for_long();
+  }
+  threads.cancel();
+}
+
+// Short holds only, and as many events as it can make.
+void churn(int rounds) {
+  ldb::scope threads;
+  for (int client = 0; client < 8; ++client)
+    threads.spawn([rounds] {
+      for (int round = 0; round < rounds; ++round) {
+        handle_request();
+        ldb::yield();
+      }
+    });
+}
+
+// After the events of a hold's end are lost, the holder lives on, and others take the lock.
+void lossy_scenario() {
+  for (int round = 0; round < 20; ++round) {
+    {
+      const std::lock_guard lock{table_mutex};
+      for (int filler = 0; filler < 500; ++filler) ldb::yield();
+    }
+    ldb::sleep_for(12ms);
+    const auto slow_on_its_own = [] {
+      const ldb::request request{"slow"};
+      handle_request();
+      spin_for(2ms);
+    };
+    ldb::spawn(slow_on_its_own).join();
+  }
+}
+
+void full_disk_scenario() {
+  const rlimit limit{200'000, 200'000};
+  setrlimit(RLIMIT_FSIZE, &limit);
+  for (int round = 0; round < 20; ++round) {
+    churn(1000);
+    ldb::sleep_for(5ms);
+  }
+}
+
+void endless_scenario() {
+  std::puts("running");
+  std::fflush(stdout);
+  for (int round = 0; round < 20'000; ++round) {
+    churn(10);
+    ldb::sleep_for(1ms);
+  }
+}
+
+void run_child(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    body();
+    _exit(127);
+  }
+  int status = 0;
+  ldb::blocking([&] { waitpid(child, &status, 0); });
+  if (status != 0) std::abort();
+}
+
+// With every kind of descriptor open that ldb has.
+void fork_scenario() {
+  auto listener = ldb::net::listener::bind("127.0.0.1:0").value();
+  auto client = ldb::net::stream::connect("127.0.0.1:" + std::to_string(listener.port())).value();
+  auto served = listener.accept().value();
+  const auto datagrams = ldb::net::udp_socket::bind("127.0.0.1:0").value();
+  ldb::scope threads;
+  threads.spawn([] { ldb::wait_signal({SIGUSR1}); });
+  threads.spawn([&] { static_cast<void>(served.receive()); });
+  ldb::sleep_for(10ms);
+
+  churn(100);
+  run_child([] { execlp("ls", "ls", "-l", "/proc/self/fd/", nullptr); });
+  run_child([] { std::exit(0); });
+  run_child([] { execl("/proc/self/exe", "recorded", "brief", nullptr); });
+  churn(100);
+  threads.cancel();
+}
+
+void exit_scenario() {
+  for (int busy = 0; busy < 4; ++busy) ldb::spawn([] { churn(100'000'000); });
+  ldb::sleep_for(5ms);
+  ldb::spawn([] { std::exit(7); }).join();
+}
+
+// An open-loop client on a kernel thread, and a hog that holds no lock.
+void hog_scenario(const std::string& address) {
+  auto listener = ldb::net::listener::bind(address).value();
+  std::thread client{[peer = listener.local_address()->to_string()] {
+    auto server = ldb::net::stream::connect(peer).value();
+    for (int sent = 0; sent < 400; ++sent) {
+      server.write_all("x").value();
+      server.receive().value();  // TCP may merge bytes that queue up, and keep only the newest stamp
+      std::this_thread::sleep_for(1ms);
+    }
+  }};
+  auto hog = ldb::spawn({.name = "compactor"}, [] {
+    while (ldb::sleep_for(60ms)) spin_for(40ms);
+  });
+  auto connection = listener.accept().value();
+  while (const auto bytes = connection.receive()) {
+    const ldb::request request{"ping"};
+    connection.write_all(*bytes).value();
+  }
+  hog.cancel();
+  hog.join();
+  ldb::blocking([&] { client.join(); });
+}
+
+// A request that comes long after the last read has nothing to do with it.
+void stale_read_scenario() {
+  auto listener = ldb::net::listener::bind("127.0.0.1:0").value();
+  auto client = ldb::net::stream::connect("127.0.0.1:" + std::to_string(listener.port())).value();
+  auto served = listener.accept().value();
+  ldb::sleep_for(50ms);  // the kernel takes a moment to turn its stamps on
+  client.write_all("more bytes than requests").value();
+  ldb::sleep_for(300ms);
+  served.receive().value();
+  {
+    const ldb::request request{"waited in the socket"};
+  }
+  {
+    const ldb::request request{"unrelated", ldb::starts_now};
+  }
+  ldb::sleep_for(300ms);
+  const ldb::request request{"unrelated"};
+}
+
+[[gnu::noinline]] void shared_helper() { ldb::yield(); }
+
+[[gnu::noinline]] void first_caller() {
+  for (int round = 0; round < 7001; ++round) shared_helper();
+}
+
+[[gnu::noinline]] void second_caller() {
+  for (int round = 0; round < 301; ++round) shared_helper();
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::map<std::string, std::function<void()>> scenarios{
+      {"brief", [] { churn(5); }},
+      {"callers", [] { first_caller(), second_caller(); }},
+      {"endless", endless_scenario},
+      {"exit", exit_scenario},
+      {"fork", fork_scenario},
+      {"full-disk", full_disk_scenario},
+      {"hog", [] { hog_scenario("127.0.0.1:0"); }},
+      {"lock", lock_scenario},
+      {"lossy", lossy_scenario},
+      {"stale-read", stale_read_scenario},
+  };
+  for (int index = 1; index < count; ++index) ldb::run(scenarios.at(arguments[index]));
+  std::puts("done");
+}

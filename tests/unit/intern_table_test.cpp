@@ -1,0 +1,54 @@
+#include "profiler/recorder/intern_table.hpp"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "profiler/recorder/dictionary.hpp"
+
+namespace ldb::detail {
+namespace {
+
+TEST(intern_table, gives_racing_threads_the_same_numbers) {
+  constexpr std::uint32_t count = 5000;
+  intern_table table{count};
+  std::array<std::vector<std::uint32_t>, 4> numbers;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(numbers.size());
+    for (auto& mine : numbers)
+      threads.emplace_back([&] {
+        for (std::uint32_t index = 0; index < count; ++index)
+          mine.push_back(table.intern(std::to_string(index), count));
+      });
+  }
+  EXPECT_EQ(table.size(), count);
+  for (const auto& theirs : numbers) EXPECT_EQ(theirs, numbers[0]);
+  for (std::uint32_t index = 0; index < count; ++index) ASSERT_EQ(table.at(numbers[0][index]), std::to_string(index));
+}
+
+TEST(intern_table, still_finds_old_entries_when_full) {
+  intern_table table{2};
+  EXPECT_EQ(table.intern("a", 100), 1U);
+  EXPECT_EQ(table.intern("b", 100), 2U);
+  EXPECT_EQ(table.intern("c", 100), 0U);
+  EXPECT_EQ(table.intern("a", 100), 1U);
+}
+
+TEST(dictionary, keeps_room_for_requests_after_a_flood_of_thread_names) {
+  dictionary names;
+  for (std::uint32_t index = 0; index < dictionary::max_names; ++index) names.name("client " + std::to_string(index));
+  EXPECT_EQ(names.text_of(names.name("one more")), "(too many names)");
+  EXPECT_EQ(names.text_of(names.request_name("GET")), "GET");
+}
+
+TEST(dictionary, cuts_long_names) {
+  dictionary names;
+  EXPECT_EQ(names.text_of(names.name(std::string(1000, 'x'))).size(), dictionary::max_name_bytes);
+}
+
+}  // namespace
+}  // namespace ldb::detail
