@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from measurement import Measurement, MeasurementError, Sample, available_gib, take
+from measurement import Measurement, MeasurementError, Sample, available_gib, take, take_in_turns
 from plan import ROWS, Row
 from programs import PROGRAMS, BuildError, Unavailable, path_of
 from results import as_json, as_table, summarize
@@ -49,7 +49,12 @@ class Session:
             return
         began = time.monotonic()
         try:
-            self.samples[measurement].append(take(measurement, self.build))
+            if partner := measurement.takes_turns_with:
+                own, partners = take_in_turns(measurement, partner, self.build)
+                self.samples[measurement].append(own)
+                self.samples[partner].append(partners)
+            else:
+                self.samples[measurement].append(take(measurement, self.build))
         except MeasurementError as error:
             self.problems[measurement] = f"FAILED: {error}"
             self.failed = True
@@ -58,7 +63,8 @@ class Session:
     def run_round(self, rows: list[Row], index: int) -> None:
         for row in rows:
             # Neither side always goes first. Rows that read two counters of one measurement share its run.
-            for measurement in row.measurements()[:: -1 if index % 2 else 1]:
+            in_turns = [each for each in row.measurements() if each.takes_turns_with]
+            for measurement in in_turns or row.measurements()[:: -1 if index % 2 else 1]:
                 if measurement not in self.problems and len(self.samples[measurement]) == index:
                     self.measure(measurement)
 

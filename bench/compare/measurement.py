@@ -7,8 +7,10 @@ writes Google Benchmark's JSON to the file that --benchmark_out names. programs.
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from planted import PREFIX, score_trace
 from programs import PROGRAMS, path_of
 
 MIN_SECONDS = 0.3  # for which Google Benchmark repeats a short operation
+TURN_SECONDS = 0.025
 TIME_LIMIT_SECONDS = 180
 NANOSECONDS_IN = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -38,6 +41,7 @@ class Measurement:
     profiled: bool = False
     needs_gib: float = 0  # of memory, at its peak
     variables: tuple[tuple[str, str], ...] = ()
+    takes_turns_with: "Measurement | None" = None  # which is then measured in the same run
 
     def __str__(self) -> str:
         prefix = "LDB_PROFILE=1 " if self.profiled else ""
@@ -75,33 +79,71 @@ def sample_from(report: str) -> Sample:
     return sample
 
 
-def take(measurement: Measurement, build: Path) -> Sample:
-    with tempfile.TemporaryDirectory(prefix="ldb-bench-") as folder:
-        report = Path(folder) / "report.json"
+class Run:
+    """A started measurement. Leaving it ends the process, whatever its state."""
+
+    def __init__(self, measurement: Measurement, build: Path) -> None:
+        self.build = build
+        self.temporary = tempfile.TemporaryDirectory(prefix="ldb-bench-")
+        self.folder = Path(self.temporary.name)
         command = [
             *PROGRAMS[measurement.program].launcher,
             str(path_of(measurement.program, build.resolve())),
             f"--workers={measurement.workers}",
             f"--benchmark_filter=^{measurement.benchmark}/",
             f"--benchmark_min_time={MIN_SECONDS}",
-            f"--benchmark_out={report}",
+            f"--benchmark_out={self.folder / 'report.json'}",
         ]
-        environment = environment_for(measurement, Path(folder))
+        environment = environment_for(measurement, self.folder)
         try:
-            ended = subprocess.run(
-                command, env=environment, cwd=folder, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS
+            self.process = subprocess.Popen(
+                command, env=environment, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except OSError as error:
+            self.temporary.cleanup()
             raise MeasurementError(str(error)) from error
-        failure = MeasurementError(f"exit status {ended.returncode}: {ended.stderr.strip()}")
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.temporary, self.process:
+            self.process.kill()
+
+    def finish(self) -> Sample:
         try:
-            sample = sample_from(report.read_text())
+            _, errors = self.process.communicate(timeout=TIME_LIMIT_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            raise MeasurementError(str(error)) from error
+        failure = MeasurementError(f"exit status {self.process.returncode}: {errors.strip()}")
+        try:
+            sample = sample_from((self.folder / "report.json").read_text())
         except (OSError, ValueError) as error:
             raise failure from error
-        if ended.returncode != 0:
+        if self.process.returncode != 0:
             raise failure
         try:
-            sample |= score_trace(sample, build / "profiler/cli/ldbprof", Path(folder) / "trace.ldb")
+            sample |= score_trace(sample, self.build / "profiler/cli/ldbprof", self.folder / "trace.ldb")
         except (OSError, subprocess.SubprocessError) as error:
             raise MeasurementError(f"cannot read the trace: {error}") from error
         return {name: value for name, value in sample.items() if not name.startswith(PREFIX)}
+
+
+def take(measurement: Measurement, build: Path) -> Sample:
+    with Run(measurement, build) as run:
+        return run.finish()
+
+
+def take_in_turns(first: Measurement, second: Measurement, build: Path) -> tuple[Sample, Sample]:
+    """Runs both, with one stopped at any time. bench/frames/in_turns.hpp is the other side of this."""
+    with Run(first, build) as one, Run(second, build) as other:
+        running, stopped = one.process, other.process
+        give_up = time.monotonic() + TIME_LIMIT_SECONDS
+        while running.poll() is None and stopped.poll() is None and time.monotonic() < give_up:
+            stopped.send_signal(signal.SIGSTOP)
+            running.send_signal(signal.SIGCONT)
+            time.sleep(TURN_SECONDS)
+            running, stopped = stopped, running
+        for process in running, stopped:
+            process.send_signal(signal.SIGCONT)
+        return one.finish(), other.finish()

@@ -162,7 +162,7 @@ def frame_rows(level: str) -> list[Row]:
     def slowdown(work: str, profiled: bool, limit: float | None) -> Row:
         name = f"frames: {work}, {'profiled' if profiled else 'not profiled'}, {level}"
         ours = Measurement(program, work, profiled=profiled)
-        return Row(name, ours, Measurement("frames_off", work), max_ratio=limit)
+        return Row(name, ours, Measurement("frames_off", work, takes_turns_with=ours), counter="turn_ns", max_ratio=limit)
 
     def beside(tracer: str) -> Row:
         ours, theirs = Measurement(program, "call_cost", profiled=True), Measurement(tracer, "call_cost")

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "bench/common/harness.hpp"
+#include "bench/frames/in_turns.hpp"
 #include "bench/frames/workloads.hpp"
 
 namespace bench {
@@ -16,10 +17,10 @@ void parse_json(benchmark::State& state) {
   }
   text += ']';
 
-  while (state.KeepRunning()) {
+  time_in_turns(state, 1, [&] {
     const nlohmann::json parsed = nlohmann::json::parse(text);
     verify(parsed.size() == records && parsed.back()["id"] == records - 1, "every record is parsed");
-  }
+  });
 }
 
 }  // namespace bench
