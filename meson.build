@@ -3,7 +3,8 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>= 1.0.0',
-  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2'],
+  # Most of a file's time goes on its headers, so a target's files are compiled together. -Dunity=off rebuilds less.
+  default_options: ['cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2', 'unity=on', 'unity_size=16'],
 )
 
 if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
@@ -12,6 +13,10 @@ endif
 
 cxx = meson.get_compiler('cpp')
 fs = import('fs')
+
+# g++ takes a source file that is included for a header.
+unity_args = cxx.get_id() == 'gcc' ? ['-Wno-subobject-linkage'] : []
+add_project_arguments(unity_args, language: 'cpp')
 
 # Sources include each other by their path from here. Every target sets implicit_include_directories: false, so that
 # no folder of ours can hide a system header.

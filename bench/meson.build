@@ -96,6 +96,7 @@ static_library(
   'bench-frames-flags',
   bench_frames_sources,
   'frames/tracer_main.cpp',
+  override_options: ['unity_size=@0@'.format(bench_frames_sources.length())],  # each main() by itself
   dependencies: [bench_harness_dep, ldbrt_dep],
   implicit_include_directories: false,
   build_by_default: false,

@@ -95,9 +95,9 @@ linked_runtime_sources = {
   'sched': sched_names,
   'runtime': runtime_names,
 }
-linked_runtime_args = ['-DLDB_LINKED_STACKS', '-DLDBRT_BINDIR="@0@"'.format(bindir), '-fPIE', '--ldb-frames=off']
+linked_runtime_args = ['-DLDB_LINKED_STACKS', '-DLDBRT_BINDIR="@0@"'.format(bindir), '-fPIE', '--ldb-frames=off', unity_args]
 if cxx.get_id() == 'gcc'
-  linked_runtime_args += ['-fno-tree-slp-vectorize', '-fno-devirtualize-speculatively', '-Wno-subobject-linkage']
+  linked_runtime_args += ['-fno-tree-slp-vectorize', '-fno-devirtualize-speculatively']
 endif
 
 ldbrt_dep = declare_dependency(

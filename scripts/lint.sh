@@ -2,7 +2,7 @@
 # lint.sh BUILD [FILE]...: runs every check, even after one has failed, on the given files or on all that git knows.
 set -euo pipefail
 
-build=$1
+build=$(realpath "$1")
 shift
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
@@ -36,9 +36,9 @@ check() {
 
 # Headers are checked with the files that include them. clang-diagnostic-* makes errors of clang's -Wall -Wextra.
 tidy() {
-  printf '%s\0' "$@" |
-    xargs -0 -n 1 -P "${LINT_JOBS:-$(nproc)}" clang-tidy-19 -p "$build" --quiet --checks='clang-diagnostic-*' \
-      --extra-arg=-Wno-unknown-warning-option 2>&1 |
+  python3 scripts/units_of.py "$build" "$@" |
+    xargs -d '\n' -n 1 -P "${LINT_JOBS:-$(nproc)}" clang-tidy-19 -p "$build" --quiet --config-file=.clang-tidy \
+      --checks='clang-diagnostic-*' --extra-arg=-Wno-unknown-warning-option 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d' # those in system headers
 }
 

@@ -18,7 +18,7 @@ if has_gcc_plugin
     include_directories: source_root,
     implicit_include_directories: false,
     cpp_args: ['-isystem', gcc_headers],
-    override_options: plugin_options,
+    override_options: plugin_options + ['unity=off'],  # no standard header may follow GCC's own
     install: true,
     install_dir: support_folder,
   )
@@ -86,10 +86,10 @@ driver_dep = declare_dependency(
       'driver/response_files.cpp',
     ],
     implicit_include_directories: false,
-    dependencies: [base_dep, checkpoints_dep, export_dep, fmt_dep],
+    dependencies: [base_dep, checkpoints_dep, short_name_dep, text_dep, fmt_dep],
     override_options: ['optimization=1'],  # it mostly waits for the compiler
   ),
-  dependencies: [base_dep, checkpoints_dep, export_dep],
+  dependencies: [base_dep, checkpoints_dep, text_dep],
 )
 
 drivers = {}

@@ -1,5 +1,10 @@
 libdw_deps = [dependency('libdw'), dependency('libelf')]
 
+# Apart, because the compiler drivers use it. A change to the analysis would otherwise rebuild all that they build.
+short_name_dep = declare_dependency(
+  link_with: static_library('ldb-short-name', 'short_name.cpp', include_directories: source_root, implicit_include_directories: false),
+)
+
 analysis_lib = static_library(
   'ldb-analysis',
   [
@@ -21,13 +26,12 @@ analysis_lib = static_library(
     'report.cpp',
     'request_log.cpp',
     'request_scan.cpp',
-    'short_name.cpp',
     'unwinder.cpp',
     'worker_replay.cpp',
     'zones.cpp',
   ],
   implicit_include_directories: false,
-  dependencies: [format_dep, libdw_deps],
+  dependencies: [format_dep, short_name_dep, libdw_deps],
 )
 
 analysis_dep = declare_dependency(link_with: analysis_lib, dependencies: format_dep)

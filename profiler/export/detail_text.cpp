@@ -15,7 +15,7 @@ constexpr std::size_t rows_in_report = 5;
 constexpr std::size_t turns_in_report = 3;
 constexpr std::size_t places_in_report = 2;
 constexpr std::size_t places_under_function = 4;
-constexpr double least_shown_share = 0.01;
+constexpr double least_shown_place_share = 0.01;
 
 std::string header_text(const analysis::trace_facts& facts, const std::string& more) {
   std::string losses = facts.has_loss ? "some events lost" : "no events lost";
@@ -147,7 +147,7 @@ std::string long_turns_text(const analysis::function_report& report, std::size_t
     rows.push_back(
         {duration_text(each.time_ns), asleep_text(blocked_ns, each.time_ns), count_text(each.samples), name});
     for (const analysis::long_turn_place& part : first_of(each.places, is_one_place ? 0 : places))
-      if (const double share = share_of(part.time_ns, each.time_ns); share >= least_shown_share)
+      if (const double share = share_of(part.time_ns, each.time_ns); share >= least_shown_place_share)
         rows.push_back({duration_text(part.time_ns), asleep_text(part.blocked_ns, part.time_ns), "",
                         fmt::format("{:>6} {}", percent_text(share), place_text(each, part.place))});
   }

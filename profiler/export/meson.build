@@ -1,6 +1,11 @@
 fmt_dep = dependency('fmt')
 json_dep = dependency('nlohmann_json')
 
+# The compiler drivers use this too.
+text_dep = declare_dependency(
+  link_with: static_library('ldb-text', 'text.cpp', include_directories: source_root, implicit_include_directories: false, dependencies: fmt_dep),
+)
+
 export_lib = static_library(
   'ldb-export',
   [
@@ -10,10 +15,9 @@ export_lib = static_library(
     'graph_dot.cpp',
     'report_json.cpp',
     'report_text.cpp',
-    'text.cpp',
   ],
   implicit_include_directories: false,
-  dependencies: [analysis_dep, fmt_dep, json_dep],
+  dependencies: [analysis_dep, text_dep, fmt_dep, json_dep],
 )
 
-export_dep = declare_dependency(link_with: export_lib, dependencies: analysis_dep)
+export_dep = declare_dependency(link_with: export_lib, dependencies: [analysis_dep, text_dep])

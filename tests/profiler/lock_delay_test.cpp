@@ -6,7 +6,7 @@
 namespace ldb::test {
 namespace {
 
-constexpr auto shared = trace::lock_mode::shared;
+constexpr auto as_reader = trace::lock_mode::shared;
 
 TEST(lock_delay, is_split_among_the_holders_in_turn) {
   script s{2};
@@ -132,12 +132,12 @@ TEST(lock_delay, goes_to_the_oldest_of_several_readers) {
   script s{3};
   const thread_id early = s.start("early");
   const thread_id late = s.start("late", 1);
-  s.acquire(early, "db", s.site({"scan"}), shared).acquire(late, "db", s.site({"export_all"}), shared);
+  s.acquire(early, "db", s.site({"scan"}), as_reader).acquire(late, "db", s.site({"export_all"}), as_reader);
   const thread_id client = s.start("client", 2);
   const auto request = s.begin(client, "SET");
   s.wait_for(client, "db", s.site({"handler"}));
-  s.at(4000).release(early, "db", shared);
-  s.at(9000).release(late, "db", shared).wake(client, late).run(client, 2).end(client, request);
+  s.at(4000).release(early, "db", as_reader);
+  s.at(9000).release(late, "db", as_reader).wake(client, late).run(client, 2).end(client, request);
 
   EXPECT_EQ(delays_of(s.report()), (delays{{"scan lock", 4000}, {"export_all lock", 5000}}));
 }

@@ -1,4 +1,4 @@
-runtime_test_sources = files(
+runtime_test_names = [
   'address_test.cpp',
   'backend_test.cpp',
   'blocking_test.cpp',
@@ -30,17 +30,25 @@ runtime_test_sources = files(
   'udp_socket_test.cpp',
   'wait_race_test.cpp',
   'wakeup_test.cpp',
-)
+]
 
 # ldb-c++ compiles them once, and links them for each kind of stack: on guarded stacks its objects are ordinary code.
 # Optimising them any further nearly doubles the time that they take to build.
 runtime_test_objects = []
-foreach source : runtime_test_sources
+runtime_test_units = []
+runtime_test_unit_count = 3
+foreach unit : range(runtime_test_unit_count)
+  includes = []
+  foreach index : range(unit, runtime_test_names.length(), runtime_test_unit_count)
+    includes += '#include "@0@"'.format(meson.current_source_dir() / runtime_test_names[index])
+  endforeach
+  source = configure_file(input: 'unit.cpp.in', output: f'unit_@unit@.cpp', configuration: {'includes': '\n'.join(includes)})
+  runtime_test_units += source
   runtime_test_objects += custom_target(
     input: source,
     output: '@BASENAME@.o',
     depfile: '@BASENAME@.d',
-    command: [driver_command, '-I' + meson.project_source_root(), driver_compile, '-O1', '-g1'],
+    command: [driver_command, '-I' + meson.project_source_root(), driver_compile, unity_args, '-O1', '-g1'],
     depends: driver_compile_needs,
   )
 endforeach
@@ -48,7 +56,8 @@ endforeach
 # Never built. It gives clang-tidy and editors the flags, which a custom target does not.
 static_library(
   'runtime-test-flags',
-  runtime_test_sources,
+  runtime_test_units,
+  override_options: ['unity=off'],
   include_directories: source_root,
   implicit_include_directories: false,
   dependencies: [ldbrt_dep, gtest_dep],

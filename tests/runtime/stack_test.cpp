@@ -12,20 +12,20 @@ namespace ldb::test {
 namespace {
 
 // Uses about `bytes` of stack, waits at the bottom, and checks on the way up that nobody wrote to its frames.
-[[gnu::noinline]] bool descend(std::size_t bytes, char mark) {
+[[gnu::noinline]] bool descend_frames(std::size_t bytes, char mark) {
   volatile char frame[1024];
   frame[0] = mark;
   frame[sizeof frame - 1] = mark;
-  const bool intact = bytes > sizeof frame ? descend(bytes - sizeof frame, mark) : (yield(), true);
+  const bool intact = bytes > sizeof frame ? descend_frames(bytes - sizeof frame, mark) : (yield(), true);
   return intact && frame[0] == mark && frame[sizeof frame - 1] == mark;
 }
 
 THREAD_TEST(stack, is_private_to_its_thread) {
-  in_parallel(50, [](int index) { EXPECT_TRUE(descend(128 << 10, static_cast<char>(index))); });
+  in_parallel(50, [](int index) { EXPECT_TRUE(descend_frames(128 << 10, static_cast<char>(index))); });
 }
 
 TEST(stack, has_the_size_that_the_config_or_the_variable_asks_for) {
-  const auto go_deep = [] { return spawn(descend, 2 << 20, 'd').join(); };
+  const auto go_deep = [] { return spawn(descend_frames, 2 << 20, 'd').join(); };
   const scoped_variable large{"LDB_STACK", "4M"};
   EXPECT_TRUE(run(go_deep));
   const scoped_variable small{"LDB_STACK", "64K"};
@@ -42,7 +42,7 @@ void overflow(const std::function<void()>& body) {
 
 TEST(stack, overflow_names_the_thread) {
   if (sanitized()) GTEST_SKIP() << "the sanitizer reports it";
-  EXPECT_DEATH(overflow([] { descend(SIZE_MAX, 'o'); }), "bottomless.*stack|stack.*bottomless");
+  EXPECT_DEATH(overflow([] { descend_frames(SIZE_MAX, 'o'); }), "bottomless.*stack|stack.*bottomless");
 }
 
 TEST(stack, a_wild_pointer_is_not_called_an_overflow) {

@@ -21,7 +21,7 @@ std::byte* take_one(guarded_pool& pool) {
   return stack;
 }
 
-void touch(std::byte* address) { *reinterpret_cast<volatile char*>(address) = 1; }
+void touch_stack(std::byte* address) { *reinterpret_cast<volatile char*>(address) = 1; }
 
 bool is_resident(std::byte* page) {
   unsigned char resident = 0;
@@ -35,11 +35,11 @@ TEST_P(stack_guards, stand_under_every_stack) {
   pool.reserve(100);
   for (int index = 0; index < 100; ++index) {
     std::byte* const stack = take_one(pool);
-    touch(stack);
-    touch(stack + stack_bytes - 1);
+    touch_stack(stack);
+    touch_stack(stack + stack_bytes - 1);
     if (index % 33 != 0) continue;
-    EXPECT_DEATH(touch(stack - 1), "");
-    EXPECT_DEATH(touch(stack - guard_bytes), "");
+    EXPECT_DEATH(touch_stack(stack - 1), "");
+    EXPECT_DEATH(touch_stack(stack - guard_bytes), "");
   }
 }
 
@@ -56,7 +56,7 @@ TEST(guarded_pool, names_the_mapping_limit_instead_of_dropping_guards) {
     EXPECT_NE(std::string{error.what()}.find("vm.max_map_count (" + std::to_string(limit)), std::string::npos);
   }
   pool.reserve(1);
-  touch(take_one(pool));
+  touch_stack(take_one(pool));
 }
 
 TEST(guarded_pool, serves_a_reservation_that_another_worker_made) {
@@ -77,7 +77,7 @@ TEST(guarded_pool, gives_memory_back_after_a_spike_and_keeps_the_guards) {
   guarded_pool pool{{stack_bytes}};
   std::vector<std::byte*> stacks(2000);
   pool.reserve(stacks.size());
-  for (std::byte*& each : stacks) touch(each = take_one(pool));
+  for (std::byte*& each : stacks) touch_stack(each = take_one(pool));
   pool.give(stacks);
 
   pool.trim(pool.next_trim() - 1);
@@ -85,7 +85,7 @@ TEST(guarded_pool, gives_memory_back_after_a_spike_and_keeps_the_guards) {
   while (pool.next_trim() != never) pool.trim(pool.next_trim());
   EXPECT_EQ(pool.usage().stacks, 256U);
   EXPECT_EQ(std::ranges::count_if(stacks, is_resident), 256);
-  EXPECT_DEATH(touch(stacks[1] - 1), "");
+  EXPECT_DEATH(touch_stack(stacks[1] - 1), "");
   EXPECT_EQ(take_one(pool), stacks.back()) << "the warmest comes first";
 }
 

@@ -20,6 +20,7 @@ unit_tests = executable(
   ],
   include_directories: source_root,
   implicit_include_directories: false,
+  override_options: ['optimization=1', 'debug=false'],
   dependencies: [ldbrt_dep, checkpoints_dep, gtest_dep, rapidcheck_dep],
 )
 
