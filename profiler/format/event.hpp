@@ -69,7 +69,8 @@ enum class event_kind : std::uint8_t {
   // A worker that blocks with no thread to run is left out.
   worker_off = 16,
 
-  // The worker is on the CPU `other`, less one. `detail` is 1 if it was on another before.
+  // The worker is on the CPU `other`, less one. `detail` is 1 if it was on another before. If it had long been
+  // asleep with no thread to run, `object` says for how many nanoseconds.
   worker_on = 17,
 
   // Where those two cannot be had: since the time `object`, the worker has waited `other` nanoseconds for a CPU.
@@ -77,6 +78,9 @@ enum class event_kind : std::uint8_t {
 
   // `object` more of what `detail` names, a detail_kind, did not fit. The other events are whole all the same.
   details_lost = 19,
+
+  // The process had been stopped, and was continued a moment ago.
+  continued = 20,
 };
 
 enum call_flags : std::uint8_t {

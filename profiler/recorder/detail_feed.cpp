@@ -45,16 +45,24 @@ void detail_feed::note_losses(trace::detail_kind what, std::uint64_t total, std:
   add_loss(what, total, told_losses_[static_cast<std::size_t>(what)], cut);
 }
 
-// A worker that sleeps for want of work is no news, and a lightly loaded one does so for each request.
-bool detail_feed::is_worth_writing(const trace::event& happened) {
+// A worker that sleeps for want of work is no news, and a lightly loaded one does so for each request. Only a long
+// sleep is told of, at its end: the kernel may have been late to wake it.
+bool detail_feed::prepare(trace::event& happened) {
   using enum trace::event_kind;
+  constexpr std::uint64_t least_told_sleep_ns = 500'000;
   if (happened.worker == trace::no_worker) return true;
   if (happened.worker >= workers_.size()) workers_.resize(happened.worker + 1U);
   worker_state& state = workers_[happened.worker];
   if (happened.kind == context_switch) state.runs_thread = happened.other != trace::no_thread;
-  if (happened.kind == worker_off) return state.is_off = state.runs_thread || happened.detail != 0;
-  if (happened.kind == worker_on) return std::exchange(state.is_off, false) || happened.detail != 0;
-  return true;
+  if (happened.kind == worker_off) {
+    state.is_off = state.runs_thread || happened.detail != 0;
+    state.idle_since = state.is_off ? 0 : happened.time;
+    return state.is_off;
+  }
+  const std::uint64_t idle_since = std::exchange(state.idle_since, 0);
+  if (happened.kind != worker_on) return true;
+  if (idle_since != 0 && happened.time >= idle_since + least_told_sleep_ns) happened.object = happened.time - idle_since;
+  return std::exchange(state.is_off, false) || happened.detail != 0 || happened.object != 0;
 }
 
 }  // namespace ldb::detail

@@ -22,13 +22,14 @@ class detail_feed {
   // In order of time, which is in ticks.
   std::span<const trace::event> events() const noexcept { return events_; }
 
-  // Must see every event in order. False for one that the trace is better without.
-  bool is_worth_writing(const trace::event& happened);
+  // Must see every event in order, with its time in nanoseconds. False for one that the trace is better without.
+  bool prepare(trace::event& happened);
 
  private:
   struct worker_state {
     bool runs_thread = false;
     bool is_off = false;  // as far as the trace knows
+    std::uint64_t idle_since = 0;  // if it is off, and the trace does not know
   };
 
   void add_loss(trace::detail_kind what, std::uint64_t total, std::uint64_t& told, std::uint64_t cut);

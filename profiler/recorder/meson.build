@@ -13,6 +13,7 @@ recorder_names = [
   'recorder.cpp',
   'sampler.cpp',
   'scanner.cpp',
+  'stop_watcher.cpp',
   'zone_buffers.cpp',
 ]
 recorder_assembly = files('x86_64/log_call.S')

@@ -45,6 +45,7 @@ recorder::recorder(unique_fd file, std::string path, trace::process_info process
       zones_{buffer_bytes},
       scanner_{probing, clock, [this](const trace::event& happened) { record_from_kernel_thread(happened); },
                [this] { hurry_if_filling(); }},
+      stops_{[this] { record_from_kernel_thread({.kind = trace::event_kind::continued}); }},
       process_{std::move(process)},
       drain_{start_service_thread("ldb-drain", [this] { drain_until_finished(); })} {}
 
@@ -175,6 +176,7 @@ void recorder::finish() {
     const std::lock_guard lock{mutex_};
     if (std::exchange(finishing_, true)) return;
   }
+  stops_.finish();
   hurry_.give();
   drain_.join();
 }
@@ -265,8 +267,8 @@ void recorder::drain_until_finished() noexcept {
 }
 
 void recorder::write_event(trace::writer& output, trace::event next) {
-  if (!details_.is_worth_writing(next)) return;
   next.time = since_start(next.time);
+  if (!details_.prepare(next)) return;
   if (trace::has_time_as_object(next.kind)) next.object = std::min(since_start(next.object), next.time);
   output.add(next);
 }

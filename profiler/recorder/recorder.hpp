@@ -20,6 +20,7 @@
 #include "profiler/recorder/detail_feed.hpp"
 #include "profiler/recorder/event_ring.hpp"
 #include "profiler/recorder/scanner.hpp"
+#include "profiler/recorder/stop_watcher.hpp"
 #include "profiler/recorder/zone_buffers.hpp"
 
 namespace ldb::trace {
@@ -90,6 +91,7 @@ class recorder {
   event_ring kernel_threads_ring_;
   zone_buffers zones_;
   scanner scanner_;
+  stop_watcher stops_;
   futex_signal hurry_;  // ends the drain's pause
 
   mutable std::mutex mutex_;  // guards the rest; never held while the file is written

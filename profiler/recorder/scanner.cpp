@@ -18,6 +18,7 @@ namespace {
 constexpr std::int64_t review_period = 100 * millisecond;
 constexpr std::int64_t idle_time_before_dormancy = 50 * millisecond;
 constexpr std::uint64_t periods_in_a_gap = 2;
+constexpr std::int64_t least_notable_lateness = 2 * millisecond;  // even without frames: it says when a stop began
 constexpr double crowded_share = 0.25;  // of its time in gaps
 constexpr long fewest_crowding_preemptions = 5;
 
@@ -156,12 +157,14 @@ bool scanner::tick(std::uint64_t now) {
 void scanner::account_for(std::uint64_t now) {
   const std::uint64_t earlier = std::exchange(last_tick_, now);
   // Not `now`: it may have been descheduled between that reading and the moment that the workers got it.
-  if (clock_.after() - earlier <= periods_in_a_gap * period_) {
+  const std::uint64_t passed = clock_.after() - earlier;
+  if (passed <= period_ + std::min((periods_in_a_gap - 1) * period_, clock_.ticks_in(least_notable_lateness))) {
     ++regular_ticks_;
     regular_time_ += now - earlier;
   } else {
     gap_time_ += now - earlier;
-    if (levels_ != 0) tell_({.kind = trace::event_kind::scanner_gap, .object = earlier});
+    if (levels_ != 0 || (period_ != 0 && passed >= clock_.ticks_in(least_notable_lateness)))
+      tell_({.kind = trace::event_kind::scanner_gap, .object = earlier});
   }
 }
 
@@ -243,7 +246,7 @@ void scanner::lie_dormant() {
   signals_.is_dormant.store(false, relaxed);
 
   const std::uint64_t now = clock_.after() & ~made_by_worker;
-  if (levels_ != 0) tell_({.kind = trace::event_kind::scanner_gap, .detail = 1, .object = last_tick_});
+  tell_({.kind = trace::event_kind::scanner_gap, .detail = 1, .object = last_tick_});
   last_tick_ = last_activity_ = now;
 }
 
