@@ -24,7 +24,8 @@ inline void stay_on_first_cpu() {
   verify(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "a CPU can be chosen");
 }
 
-// The counter "turn_ns" is the mean time of one of the `items` that `work` does. Only a call that met a stop is left out.
+// The counter "turn_ns" is the mean time of one of the `items` that `work` does. Only a call that met a stop is left
+// out.
 template <typename Work>
 void time_in_turns(benchmark::State& state, int items, Work work) {
   using clock = std::chrono::steady_clock;

@@ -10,17 +10,6 @@ namespace ldb::analysis {
 namespace {
 
 constexpr std::uint64_t least_kept_preemption_ns = 100'000;  // a sleeping scanner causes a shorter one at each tick
-constexpr std::uint64_t fewest_fair_samples = 8;
-
-// An entry of the procedure linkage table has no name, and belongs to the line that called it.
-trace::chain without_linker_stub(trace::chain frames, const trace::definitions& defined, symbolizer& symbols) {
-  if (frames.size() < 2 || frames[0].module != frames[1].module) return frames;
-  const trace::module_info& module = defined.modules[frames[0].module];
-  if (!is_foreign_module(module.path) && symbols.resolve(module, frames[0].address).empty() &&
-      symbols.problem(module).empty())
-    frames.erase(frames.begin());
-  return frames;
-}
 
 // What tells two functions of one name apart.
 std::string definition_of(const trace::chain& frames, const trace::definitions& defined, site_resolver& sites,
@@ -73,48 +62,6 @@ void long_turn_counter::add(const trace::sample& taken, const trace::definitions
   chains_[unwinder_.unwind(taken, defined)].add(added);
 }
 
-std::pair<std::string, sampled_place> long_turn_counter::place_of(const trace::chain& frames,
-                                                                  const trace::definitions& defined,
-                                                                  site_resolver& sites, symbolizer& symbols) {
-  sampled_place place;
-  const call_site site = sites.resolve(frames);
-  if (!site.frames.empty()) place.line = site.frames.front();
-
-  const trace::frame* unnamed_entry = nullptr;
-  const auto pass = [&](const std::string& function, const trace::frame* unnamed) {
-    // What ldb called is not the user's business, but linked stacks put frames between a line and its own call.
-    const bool is_ldb = function.starts_with("ldb::");
-    if (is_ldb_function(function) && !is_ldb) return;
-    place.library_call = is_ldb ? "ldb" : function;
-    unnamed_entry = unnamed;
-  };
-  for (const trace::frame& frame : frames) {
-    const trace::module_info& module = defined.modules[frame.module];
-    if (is_foreign_module(module.path)) {
-      const std::string name = unwinder_.function_of(frame, defined);
-      if (place.innermost.empty() && !is_ldb_function(name)) place.innermost = name;
-      pass(name, name.empty() ? &frame : nullptr);
-      continue;
-    }
-    for (const source_frame& each : symbols.resolve(module, frame.address)) {
-      if (!is_foreign_frame(each)) break;
-      if (!each.function.empty()) pass(each.function, nullptr);
-    }
-    if (!sites.resolve(trace::chain{frame}).frames.empty()) break;
-  }
-  // The variants of memcpy and its like are not exported. Only then is a library's debug information worth its time.
-  if (unnamed_entry != nullptr) {
-    const trace::module_info& module = defined.modules[unnamed_entry->module];
-    const std::vector<source_frame> named = symbols.resolve(module, unnamed_entry->address);
-    place.library_call =
-        named.empty() || named.back().function.empty() ? base_name(module.path) : named.back().function;
-  }
-  // Without a frame of the user's, the outer ones only say how the thread began.
-  if (site.frames.empty() && !place.innermost.empty()) place.library_call = place.innermost;
-  if (place.innermost == place.library_call) place.innermost.clear();
-  return {site.frames.empty() ? "" : site.function()->function, place};
-}
-
 // All the samples say how long a function ran. Only the fair ones say where in it, if there are enough of them.
 long_turn_function long_turn_counter::divide(const std::string& name, const std::map<sampled_place, weights>& places) {
   weights all;
@@ -138,10 +85,12 @@ std::vector<long_turn_function> long_turn_counter::finish(const trace::definitio
                                                           symbolizer& symbols, std::vector<std::string>& warnings) {
   std::map<std::pair<std::string, std::string>, std::map<sampled_place, weights>> by_function;
   std::set<trace::module_id> dead_ends;
+  const sample_namer namer{defined, sites, symbols, unwinder_};
   for (const auto& [whole, counted] : chains_) {
-    const trace::chain frames = without_linker_stub(whole, defined, symbols);
-    const auto [function, place] = place_of(frames, defined, sites, symbols);
-    by_function[{function, definition_of(frames, defined, sites, symbols)}][place].add(counted);
+    const trace::chain frames = namer.without_linker_stub(whole);
+    const call_site site = sites.resolve(frames);
+    const std::string function = site.frames.empty() ? "" : site.function()->function;
+    by_function[{function, definition_of(frames, defined, sites, symbols)}][namer.place_of(frames)].add(counted);
     if (!frames.empty() && !unwinder_.can_unwind(frames.back().module, defined)) dead_ends.insert(frames.back().module);
   }
   for (const trace::module_id module : dead_ends)

@@ -9,17 +9,9 @@
 
 #include "profiler/analysis/call_site.hpp"
 #include "profiler/analysis/delay_log.hpp"
-#include "profiler/analysis/unwinder.hpp"
+#include "profiler/analysis/sampled_place.hpp"
 
 namespace ldb::analysis {
-
-struct sampled_place {
-  user_frame line;           // the innermost of the user's frames, which may be inlined; empty if none was found
-  std::string library_call;  // what that line called, if it is not the user's
-  std::string innermost;     // the last function with a name inside a system library, such as "write"
-
-  friend auto operator<=>(const sampled_place&, const sampled_place&) = default;
-};
 
 struct long_turn_place {
   sampled_place place;
@@ -66,8 +58,6 @@ class long_turn_counter {
     std::uint64_t last_fair_sample = 0;
   };
 
-  std::pair<std::string, sampled_place> place_of(const trace::chain& frames, const trace::definitions& defined,
-                                                 site_resolver& sites, symbolizer& symbols);
   static long_turn_function divide(const std::string& name, const std::map<sampled_place, weights>& places);
 
   unwinder unwinder_;

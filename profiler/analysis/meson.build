@@ -5,33 +5,68 @@ short_name_dep = declare_dependency(
   link_with: static_library('ldb-short-name', 'short_name.cpp', include_directories: source_root, implicit_include_directories: false),
 )
 
+cxx.has_header('tsl/robin_map.h', required: true)
+
 analysis_lib = static_library(
   'ldb-analysis',
   [
-    'attribution.cpp',
     'blocking_graph.cpp',
     'call_site.cpp',
     'call_timer.cpp',
-    'causes.cpp',
     'check.cpp',
     'debug_info.cpp',
-    'delay_pass.cpp',
     'elf_file.cpp',
     'file_symbolizer.cpp',
     'functions.cpp',
-    'latency.cpp',
     'long_turns.cpp',
-    'replay.cpp',
-    'replay_locks.cpp',
-    'report.cpp',
-    'request_log.cpp',
-    'request_scan.cpp',
+    'sampled_place.cpp',
     'unwinder.cpp',
-    'worker_replay.cpp',
     'zones.cpp',
   ],
   implicit_include_directories: false,
   dependencies: [format_dep, short_name_dep, libdw_deps],
 )
 
-analysis_dep = declare_dependency(link_with: analysis_lib, dependencies: format_dep)
+# The passes over the trace.
+tail_lib = static_library(
+  'ldb-tail',
+  [
+    'tail/attribution.cpp',
+    'tail/attribution_threads.cpp',
+    'tail/attribution_workers.cpp',
+    'tail/code_reader.cpp',
+    'tail/delay_pass.cpp',
+    'tail/episodes.cpp',
+    'tail/latency.cpp',
+    'tail/replay.cpp',
+    'tail/replay_locks.cpp',
+    'tail/replay_requests.cpp',
+    'tail/replay_waits.cpp',
+    'tail/request_log.cpp',
+    'tail/request_scan.cpp',
+    'tail/timeline_pieces.cpp',
+    'tail/worker_replay.cpp',
+  ],
+  implicit_include_directories: false,
+  link_with: analysis_lib,
+  dependencies: format_dep,
+)
+
+report_lib = static_library(
+  'ldb-report',
+  [
+    'tail/cause_gatherer.cpp',
+    'tail/causes.cpp',
+    'tail/charts.cpp',
+    'tail/excess.cpp',
+    'tail/folding.cpp',
+    'tail/place_names.cpp',
+    'tail/report.cpp',
+    'tail/timeline.cpp',
+  ],
+  implicit_include_directories: false,
+  link_with: tail_lib,
+  dependencies: format_dep,
+)
+
+analysis_dep = declare_dependency(link_with: [report_lib, tail_lib, analysis_lib], dependencies: format_dep)

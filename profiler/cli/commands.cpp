@@ -3,44 +3,19 @@
 #include <regex.h>
 
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <filesystem>
-#include <fstream>
 
 #include "base/quantity.hpp"
 #include "profiler/cli/graphviz.hpp"
-#include "profiler/cli/output.hpp"
+#include "profiler/cli/input.hpp"
 #include "profiler/export/check_text.hpp"
 #include "profiler/export/detail_text.hpp"
 #include "profiler/export/graph_dot.hpp"
 #include "profiler/export/report_json.hpp"
-#include "profiler/export/report_text.hpp"
 
 namespace ldb::cli {
 namespace {
-
-// Gives what `analyse` makes of the file.
-template <typename Analyse>
-auto with_trace(const std::string& path, Analyse analyse) {
-  std::error_code ignored;  // opening the file meets the same error
-  if (std::filesystem::is_directory(path, ignored))
-    throw command_error{path + " is a directory; name the trace in it, such as PROGRAM.PID.ldb"};
-  std::ifstream input{path, std::ios::binary};
-  if (!input) throw system_failure("cannot open " + path, errno);
-  try {
-    return analyse(input);
-  } catch (const trace::format_error& error) {
-    throw command_error{path + ' ' + error.what()};
-  }
-}
-
-std::uint64_t parse_slow(const std::string& text) {
-  const auto slow = detail::parse_duration(text);
-  if (!slow)
-    throw command_error{"--slow \"" + text + "\" is not a duration. Use " + std::string{detail::duration_forms}};
-  return static_cast<std::uint64_t>(slow->count());
-}
 
 std::size_t parse_limit(const std::optional<std::string>& text, std::size_t usual) {
   if (!text) return usual;
@@ -49,10 +24,6 @@ std::size_t parse_limit(const std::optional<std::string>& text, std::size_t usua
   if (error != std::errc{} || end != text->data() + text->size())
     throw command_error{"--limit \"" + *text + "\" is not a number of rows. Use 0 for all"};
   return rows == 0 ? SIZE_MAX : rows;
-}
-
-void require_file(std::istream& input, const std::string& path) {
-  if (!input.seekg(0)) throw command_error{path + " is a pipe, and this command reads it twice; save it to a file"};
 }
 
 // As in grep -E.
@@ -75,17 +46,6 @@ class pattern {
 };
 
 }  // namespace
-
-int run_report(const arguments& given) {
-  analysis::report_options options;
-  if (given.slow) options.slow_ns = parse_slow(*given.slow);
-  const analysis::report report = with_trace(given.trace, [&](std::istream& input) {
-    require_file(input, given.trace);
-    return analysis::build_report(input, *analysis::make_file_symbolizer(), options);
-  });
-  print(given.json ? exporting::report_json(report) : exporting::report_text(report));
-  return 0;
-}
 
 int run_functions(const arguments& given) {
   analysis::function_query query{.name = given.callers.value_or(""), .caller = given.callees.value_or("")};
@@ -121,10 +81,7 @@ int run_zones(const arguments& given) {
 }
 
 int run_graph(const arguments& given) {
-  std::error_code ignored;  // an output that does not exist yet is not the trace
-  if (given.output && std::filesystem::equivalent(given.trace, *given.output, ignored))
-    throw command_error{*given.output + " is the trace itself; name another file for the graph"};
-
+  if (given.output) refuse_to_overwrite(given.trace, *given.output);
   const analysis::blocking_graph graph = with_trace(given.trace, [](std::istream& input) {
     return analysis::build_blocking_graph(input, *analysis::make_file_symbolizer());
   });

@@ -4,6 +4,11 @@
 #include <optional>
 #include <string>
 
+namespace ldb::analysis {
+struct report;
+struct report_options;
+}  // namespace ldb::analysis
+
 namespace ldb::cli {
 
 inline constexpr int exit_violations = 1;
@@ -12,6 +17,7 @@ inline constexpr int exit_error = 2;
 struct arguments {
   std::string trace;
   std::optional<std::string> slow;
+  std::optional<std::string> request;
   bool json = false;
   std::optional<std::string> output;
   std::optional<std::string> filter;
@@ -21,7 +27,11 @@ struct arguments {
   bool tree = false;
 };
 
+// Under the given --slow.
+analysis::report read_report(const arguments& given, analysis::report_options options);
+
 int run_report(const arguments& given);
+int run_explain(const arguments& given);
 int run_functions(const arguments& given);
 int run_zones(const arguments& given);
 int run_graph(const arguments& given);

@@ -13,6 +13,7 @@ namespace {
 constexpr const char* general_examples = R"(Examples:
   LDB_PROFILE=1 LDB_OUTPUT=run.ldb ./server    record a trace
   ldbprof report run.ldb                       see what delayed its slow requests
+  ldbprof explain run.ldb                      follow the slowest one
   ldbprof functions run.ldb                    see which functions were slow
   ldbprof graph run.ldb -o graph.svg           see where its threads block
 
@@ -22,6 +23,10 @@ constexpr const char* report_examples = R"(Examples:
   ldbprof report run.ldb
   ldbprof report run.ldb --slow 10ms
   ldbprof report run.ldb --json | jq '.causes[0].function')";
+
+constexpr const char* explain_examples = R"(Examples:
+  ldbprof explain run.ldb
+  ldbprof explain run.ldb --request 11907)";
 
 constexpr const char* functions_examples = R"(Examples:
   ldbprof functions run.ldb
@@ -60,11 +65,21 @@ int run(int count, char** words) {
     return command->add_option_function<std::string>(name, [&value](const std::string& text) { value = text; }, help);
   };
 
+  const auto add_slow = [&](CLI::App* command) {
+    add_value(
+        command, "--slow", given.slow,
+        "What counts as slow, such as 1ms. By default LDB_SLOW as recorded, or else it adapts to each request name")
+        ->type_name("DURATION");
+  };
+
   CLI::App* const report = add_command("report", "Say why the slow requests were slow", report_examples);
-  add_value(report, "--slow", given.slow,
-            "What counts as slow, such as 1ms. By default LDB_SLOW as recorded, or else it adapts to each request name")
-      ->type_name("DURATION");
+  add_slow(report);
   report->add_flag("--json", given.json, "Print every request name and cause as JSON");
+
+  CLI::App* const explain = add_command("explain", "Show one request's timeline", explain_examples);
+  add_value(explain, "--request", given.request, "The request's number. By default the slowest")->type_name("ID");
+  add_slow(explain);
+  explain->add_flag("--json", given.json, "Print every span and call as JSON");
 
   CLI::App* const functions = add_command("functions", "List the latency of each function", functions_examples);
   add_value(functions, "--filter", given.filter, "Only functions whose name or location matches, as in grep -E")
@@ -93,18 +108,20 @@ int run(int count, char** words) {
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     if (chosen.empty() && count > 1)
-      throw command_error{std::string{words[1]} +
-                          " is not a command. Use report, functions, zones, graph or check; see ldbprof --help"};
+      throw command_error{
+          std::string{words[1]} +
+          " is not a command. Use report, explain, functions, zones, graph or check; see ldbprof --help"};
     throw command_error{error.what() + ("; see ldbprof " + (chosen.empty() ? "" : chosen[0]->get_name() + ' ')) +
                         "--help"};
   }
 
   if (*report) return run_report(given);
+  if (*explain) return run_explain(given);
   if (*functions) return run_functions(given);
   if (*zones) return run_zones(given);
   if (*graph) return run_graph(given);
   if (*check) return run_check(given);
-  throw command_error{"name a command: report, functions, zones, graph or check; see ldbprof --help"};
+  throw command_error{"name a command: report, explain, functions, zones, graph or check; see ldbprof --help"};
 }
 
 }  // namespace

@@ -1,6 +1,13 @@
 ldbprof = executable(
   'ldbprof',
-  ['commands.cpp', 'graphviz.cpp', 'main.cpp', 'output.cpp'],
+  [
+    'commands.cpp',
+    'graphviz.cpp',
+    'input.cpp',
+    'main.cpp',
+    'output.cpp',
+    'tail_commands.cpp',
+  ],
   implicit_include_directories: false,
   cpp_args: '-DLDBPROF_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [export_dep, base_dep, dependency('CLI11')],

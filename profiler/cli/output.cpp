@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "profiler/export/text.hpp"
@@ -42,6 +43,16 @@ void write_file(const std::string& path, std::string_view bytes) {
 }
 
 void print(std::string_view text) { write_all(STDOUT_FILENO, text, "the standard output"); }
+
+bool is_terminal(int descriptor) {
+  const char* const kind = std::getenv("TERM");
+  return ::isatty(descriptor) == 1 && (kind == nullptr || std::string_view{kind} != "dumb");
+}
+
+bool wants_colour(int descriptor) {
+  const char* const refusal = std::getenv("NO_COLOR");
+  return is_terminal(descriptor) && (refusal == nullptr || *refusal == '\0');
+}
 
 void complain(std::string_view message) {
   std::fprintf(stderr, "ldbprof: %s\n", exporting::printable(message).c_str());

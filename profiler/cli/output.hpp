@@ -33,6 +33,9 @@ void write_all(int descriptor, std::string_view bytes, const std::string& name);
 void write_file(const std::string& path, std::string_view bytes);
 void print(std::string_view text);
 
+bool is_terminal(int descriptor);
+bool wants_colour(int descriptor);  // on a terminal, unless NO_COLOR is set
+
 // A line on the standard error.
 void complain(std::string_view message);
 

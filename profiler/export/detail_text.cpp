@@ -17,7 +17,7 @@ constexpr std::size_t places_in_report = 2;
 constexpr std::size_t places_under_function = 4;
 constexpr double least_shown_place_share = 0.01;
 
-std::string header_text(const analysis::trace_facts& facts, const std::string& more) {
+std::string run_header_text(const analysis::trace_facts& facts, const std::string& more) {
   std::string losses = facts.has_loss ? "some events lost" : "no events lost";
   if (facts.lost_events != 0) losses = count_text(facts.lost_events, "event") + " lost";
   return fmt::format("{}   {}, {}, {}{}{}\n", printable_name(facts.process.program), duration_text(facts.end_time),
@@ -34,7 +34,7 @@ std::string range_text(const analysis::coverage& covered) {
   return finest == coarsest ? finest : "between " + finest + " and " + coarsest;
 }
 
-std::string threshold_text(const analysis::coverage& covered) {
+std::string resolution_limit_text(const analysis::coverage& covered) {
   if (covered.logs_every_call) return "Every call is counted, because LDB_TICK was 0.\n";
   return fmt::format("Calls shorter than {} are not counted: the counts and percentiles are of the longer ones.\n",
                      covered.coarsest_ns() == 0                     ? "two ticks of the scanner"
@@ -208,9 +208,9 @@ std::string resolution_text(const analysis::coverage& covered) {
 std::string functions_text(const analysis::trace_facts& facts, const analysis::function_report& report,
                            const function_view& view) {
   const analysis::coverage& covered = facts.covered;
-  std::string text = header_text(facts, resolution_text(covered));
+  std::string text = run_header_text(facts, resolution_text(covered));
   if (covered.has_frames) {
-    text += threshold_text(covered) + scanner_text(covered) + kernel_text(facts) + '\n';
+    text += resolution_limit_text(covered) + scanner_text(covered) + kernel_text(facts) + '\n';
     if (report.functions.empty()) {
       text += view.is_selection ? "No call that was counted matches.\n\n" : "No call was long enough to count.\n\n";
     } else {
@@ -228,7 +228,7 @@ std::string functions_text(const analysis::trace_facts& facts, const analysis::f
 
 std::string zones_text(const analysis::trace_facts& facts, const analysis::zone_report& report, bool as_tree,
                        std::size_t rows) {
-  std::string text = header_text(facts, "");
+  std::string text = run_header_text(facts, "");
   const std::vector<analysis::zone_figures>& zones = as_tree ? report.tree : report.flat;
   if (zones.empty()) {
     text += "\nNo zone is in this trace. To time a scope, start it with:\n  LDB_ZONE(\"name\");\n\n";
@@ -257,7 +257,7 @@ std::string zones_text(const analysis::trace_facts& facts, const analysis::zone_
 std::string slowest_functions_text(const analysis::coverage& covered, const analysis::function_report& report) {
   std::string text;
   if (!report.functions.empty())
-    text = "The slowest functions. " + threshold_text(covered) + '\n' +
+    text = "The slowest functions. " + resolution_limit_text(covered) + '\n' +
            calls_text(first_of(report.functions, rows_in_report), 0) +
            rest_text(report.functions.size(), rows_in_report, "more function", "see ldbprof functions") + '\n';
   return text + long_turns_text(report, turns_in_report, places_in_report);

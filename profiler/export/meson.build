@@ -15,6 +15,7 @@ export_lib = static_library(
     'graph_dot.cpp',
     'report_json.cpp',
     'report_text.cpp',
+    'timeline_text.cpp',
   ],
   implicit_include_directories: false,
   dependencies: [analysis_dep, text_dep, fmt_dep, json_dep],

@@ -1,6 +1,7 @@
 #include "profiler/export/report_json.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <span>
@@ -47,6 +48,8 @@ json request_json(const analysis::request_summary& request) {
   add_percentiles("handler_", request.handler);
   object["slow_ns"] = request.slow_ns;
   object["slow_count"] = request.slow_count;
+  object["typical_ns"] = request.typical_count != 0 ? json(request.typical_ns) : json();
+  object["delay_ns"] = request.delay_ns;
   return object;
 }
 
@@ -81,6 +84,11 @@ json cause_json(const analysis::cause& cause, std::uint64_t all_delay_ns) {
   object["waiter"] = site_or_null(first_part([](auto& part) { return !part.waiter_site.frames.empty(); }).waiter_site);
   const trace::reason waited_in = cause.parts.front().waited_in;
   object["waited_in"] = waited_in != trace::reason::none ? json(trace::to_string(waited_in)) : json();
+  object["callees"] = json::array();
+  for (const analysis::callee& each : cause.callees)
+    object["callees"].push_back(
+        {{"function", each.function}, {"from", text_or_null(each.from)}, {"share", each.share}});
+  object["overloaded"] = cause.is_overload();
   object["doubtful"] = cause.doubtful;
   object["stalls"] = cause.stalls.count;
   object["stalls_total_ns"] = cause.stalls.total_ns;
@@ -261,6 +269,7 @@ std::string report_json(const analysis::report& report) {
   object["truncated"] = report.truncated;
   object["incomplete_requests"] = report.incomplete_requests;
   object["delay_ns"] = report.delay_ns;
+  object["slowest_request"] = report.slowest ? json(report.slowest->id) : json();
   add_coverage(object, report.covered, report.process);
 
   object["requests"] = json::array();
@@ -271,6 +280,37 @@ std::string report_json(const analysis::report& report) {
   for (const auto& each : report.blocking_points) object["blocking_points"].push_back(blocking_point_json(each));
   if (report.requests.empty()) add_functions(object, report.functions);
   object["zones"] = list_json(report.zones.flat, zone_json);
+  object["warnings"] = report.warnings;
+  return dumped(object);
+}
+
+std::string timeline_json(const analysis::report& report) {
+  static constexpr auto stances =
+      std::to_array<std::string_view>({"unknown", "unread", "running", "runnable", "parked", "forked", "handed_on"});
+  const analysis::timeline& line = report.timelines.front();
+  json object;
+  object["request"] = line.id;
+  object["name"] = line.name;
+  object["arrival_ns"] = line.arrival;
+  object["latency_ns"] = line.latency_ns;
+  object["typical_ns"] = number_or_null(line.typical_ns);
+  object["causes"] =
+      list_json(line.causes, [&](const analysis::cause& each) { return cause_json(each, line.latency_ns); });
+  object["spans"] = list_json(line.spans, [&](const analysis::timeline_span& span) {
+    json entry{{"start_ns", span.start},
+               {"end_ns", span.end},
+               {"state", stances[static_cast<std::size_t>(span.request_was)]},
+               {"cause", span.cause},
+               {"kind", to_string(line.causes[span.cause].parts[span.part].kind())},
+               {"thread", number_or_null(span.thread)}};
+    add_site(entry, span.code);
+    return entry;
+  });
+  object["calls"] = list_json(line.calls, [](const analysis::timeline_call& call) {
+    json entry = named_json(call.function);
+    entry.update({{"start_ns", call.start}, {"end_ns", call.end}, {"thread", call.thread}, {"depth", call.depth}});
+    return entry;
+  });
   object["warnings"] = report.warnings;
   return dumped(object);
 }

@@ -18,20 +18,10 @@ using analysis::share_of;
 constexpr std::size_t max_request_names = 6;
 constexpr std::size_t max_causes = 5;
 constexpr std::size_t max_parts = 4;
+constexpr std::size_t max_callers = 2;
 constexpr std::size_t max_blocking_points = 8;
 constexpr double least_shown_share = 0.005;
 constexpr double least_advised_share = 0.1;
-
-std::string header_text(const analysis::report& report) {
-  std::uint64_t requests = 0;
-  for (const analysis::request_summary& each : report.requests) requests += each.count;
-  std::string losses = report.has_loss ? "some events lost" : "no events lost";
-  if (report.lost_events != 0) losses = count_text(report.lost_events, "event") + " lost";
-  return fmt::format("{}   {}, {}, {}, {}{}{}\n", printable_name(report.process.program),
-                     duration_text(report.duration_ns), count_text(report.process.workers, "worker"),
-                     count_text(requests, "request"), losses, resolution_text(report.covered),
-                     report.truncated ? ", cut short" : "");
-}
 
 std::string request_name(const analysis::request_summary& request) {
   return request.name.empty() ? "(unnamed)" : printable_name(request.name);
@@ -50,27 +40,15 @@ std::string percentiles_text(const analysis::report& report) {
   return text;
 }
 
-std::string threshold_text(const analysis::report& report) {
-  std::uint64_t slow = 0;
-  std::uint64_t least_ns = analysis::never;
-  std::uint64_t most_ns = 0;
-  for (const analysis::request_summary& each : report.requests) {
-    if (each.slow_count == 0) continue;
-    slow += each.slow_count;
-    least_ns = std::min(least_ns, each.slow_ns);
-    most_ns = std::max(most_ns, each.slow_ns);
-  }
-  if (slow == 0 && report.slow_ns) return fmt::format("No request took over {}.\n", duration_text(*report.slow_ns));
-  if (slow == 0) return "No request was much slower than the others of its name. To set a threshold, use --slow.\n";
-
-  std::string threshold = duration_text(least_ns);
-  if (threshold != duration_text(most_ns)) threshold += " to " + duration_text(most_ns) + ", depending on their name";
-  return fmt::format("{} took over {}. {} delay:\n\n", count_text(slow, "request"), threshold,
-                     slow == 1 ? "Its" : "Their");
+std::string callers_text(const analysis::call_site& site) {
+  std::string text = "Called from ";
+  for (const analysis::user_frame& frame : first_of(site.frames, 1 + max_callers).subspan(1))
+    text.append(&frame == &site.frames[1] ? "" : ", from ").append(frame_text(frame));
+  return text + '.';
 }
 
-std::string causes_text(const analysis::report& report) {
-  std::string text;
+std::string causes_text(const analysis::report& report, style look) {
+  std::string text = report.causes.empty() ? "" : "\n";
   std::set<std::string_view> advised;
   std::size_t shown = 0;
   std::uint64_t rest_ns = report.delay_ns;
@@ -80,15 +58,25 @@ std::string causes_text(const analysis::report& report) {
     ++shown;
     rest_ns -= std::min(rest_ns, cause.delay_ns);
 
-    text += fmt::format("{:>4}  {}\n", percent_text(share), cause_headline(cause));
-    for (const analysis::cause_part& part : first_of(cause.parts, max_parts)) {
+    // A small cause gets one line, and the screen goes to those that matter.
+    const bool matters = share >= least_advised_share || shown == 1;
+    const std::string headline = cause_headline(cause);
+    const bool is_vague = !cause.has_culprit() && !matters;
+    text += fmt::format("{:>4}  {}\n", percent_text(share),
+                        shown == 1 ? look.culprit(headline)
+                        : is_vague ? cause_name(cause) + ": " + part_text(cause.parts.front())
+                                   : headline);
+    if (!matters) continue;
+    for (const analysis::cause_part& part : first_of(cause.parts, shown == 1 ? max_parts : 2)) {
       const double part_share = share_of(part.delay_ns, report.delay_ns);
       if (part_share < least_shown_share && &part != &cause.parts.front()) break;
       text += fmt::format("       {:>4}  {}\n", percent_text(part_share), part_text(part));
     }
-    const std::string_view step = next_step(cause);
-    if ((share >= least_advised_share || shown == 1) && advised.insert(step).second)
-      text += fmt::format("      {}\n", step);
+    if (shown == 1 && cause.site.frames.size() > 1) text += fmt::format("      {}\n", callers_text(cause.site));
+    if (const std::string callees = callees_text(cause); !callees.empty() && shown <= 2)
+      text += fmt::format("      {}\n", callees);
+    if (const std::string_view step = next_step(cause); advised.insert(step).second)
+      text += fmt::format("      {}\n", look.advice(step));
   }
   if (shown < report.causes.size())
     text += fmt::format("{:>4}  {}; --json lists all\n", percent_text(share_of(rest_ns, report.delay_ns)),
@@ -96,10 +84,14 @@ std::string causes_text(const analysis::report& report) {
   return text;
 }
 
-std::string requests_text(const analysis::report& report) {
-  std::string zones = top_zones_text(report.zones);
-  if (!zones.empty()) zones = '\n' + zones.substr(0, zones.size() - 1);
-  return percentiles_text(report) + '\n' + threshold_text(report) + causes_text(report) + zones;
+std::string requests_text(const analysis::report& report, std::string_view trace, style look) {
+  std::string text = percentiles_text(report) + '\n' + threshold_text(report) + causes_text(report, look);
+  if (const std::string zones = top_zones_text(report.zones); !zones.empty())
+    text += '\n' + zones.substr(0, zones.size() - 1);
+  if (report.slowest && !report.causes.empty())
+    text += fmt::format("\nSlowest: ldbprof explain {} --request {}   ({})\n", trace, report.slowest->id,
+                        duration_text(report.slowest->latency_ns()));
+  return text;
 }
 
 std::string without_requests_text(const analysis::report& report) {
@@ -120,12 +112,52 @@ std::string without_requests_text(const analysis::report& report) {
          "  ldb::request request{\"name\"};\n";
 }
 
+}  // namespace
+
+std::string header_text(const analysis::report& report) {
+  std::uint64_t requests = 0;
+  for (const analysis::request_summary& each : report.requests) requests += each.count;
+  std::string losses = report.has_loss ? "some events lost" : "no events lost";
+  if (report.lost_events != 0) losses = count_text(report.lost_events, "event") + " lost";
+  return fmt::format("{}   {}, {}, {}, {}{}{}\n", printable_name(report.process.program),
+                     duration_text(report.duration_ns), count_text(report.process.workers, "worker"),
+                     count_text(requests, "request"), losses, resolution_text(report.covered),
+                     report.truncated ? ", cut short" : "");
+}
+
+std::string threshold_text(const analysis::report& report) {
+  std::uint64_t slow = 0;
+  std::uint64_t least_ns = analysis::never;
+  std::uint64_t most_ns = 0;
+  for (const analysis::request_summary& each : report.requests) {
+    if (each.slow_count == 0) continue;
+    slow += each.slow_count;
+    least_ns = std::min(least_ns, each.slow_ns);
+    most_ns = std::max(most_ns, each.slow_ns);
+  }
+  if (slow == 0 && report.slow_ns) return fmt::format("No request took over {}.\n", duration_text(*report.slow_ns));
+  if (slow == 0) return "No request was much slower than the others of its name. To set a threshold, use --slow.\n";
+
+  std::string threshold = duration_text(least_ns);
+  if (threshold != duration_text(most_ns)) threshold += " to " + duration_text(most_ns) + ", depending on their name";
+  const bool is_compared = std::ranges::any_of(report.requests, [](const analysis::request_summary& each) {
+    return each.slow_count != 0 && each.typical_count != 0;
+  });
+  return fmt::format("{} took over {}. {} delay{}:\n", count_text(slow, "request"), threshold,
+                     slow == 1 ? "Its" : "Their", is_compared ? " beyond a typical request" : "");
+}
+
 std::string notes_text(const analysis::report& report) {
   std::string text;
   if (report.truncated) text += "The trace was cut short. This report covers it up to its last whole block.\n";
   if (report.has_loss) text += "Time near lost events is unexplained. A larger LDB_BUFFER avoids losses.\n";
   if (report.covered.lost_zone_edges != 0 || (report.covered.lost_calls != 0 && report.requests.empty()))
     text += "Some zones or calls did not fit, so their counts are too low. A larger LDB_BUFFER may help.\n";
+  for (const analysis::request_summary& each : first_of(report.requests, max_request_names))
+    if (each.is_typical_slow)
+      text += fmt::format(
+          "Even a typical {} takes {}. Its own work is not counted as delay; ldbprof functions shows that.\n",
+          request_name(each), duration_text(each.typical_ns));
   if (report.incomplete_requests != 0)
     text += fmt::format("Left out: {} whose begin or end is not in the trace.\n",
                         count_text(report.incomplete_requests, "request"));
@@ -133,10 +165,9 @@ std::string notes_text(const analysis::report& report) {
   return text.empty() ? text : '\n' + text;
 }
 
-}  // namespace
-
-std::string report_text(const analysis::report& report) {
-  const std::string body = report.requests.empty() ? '\n' + without_requests_text(report) : requests_text(report);
+std::string report_text(const analysis::report& report, std::string_view trace, style look) {
+  const std::string body =
+      report.requests.empty() ? '\n' + without_requests_text(report) : requests_text(report, trace, look);
   return header_text(report) + body + notes_text(report);
 }
 

@@ -61,7 +61,8 @@ bool detail_feed::prepare(trace::event& happened) {
   }
   const std::uint64_t idle_since = std::exchange(state.idle_since, 0);
   if (happened.kind != worker_on) return true;
-  if (idle_since != 0 && happened.time >= idle_since + least_told_sleep_ns) happened.object = happened.time - idle_since;
+  if (idle_since != 0 && happened.time >= idle_since + least_told_sleep_ns)
+    happened.object = happened.time - idle_since;
   return std::exchange(state.is_off, false) || happened.detail != 0 || happened.object != 0;
 }
 

@@ -28,7 +28,7 @@ class detail_feed {
  private:
   struct worker_state {
     bool runs_thread = false;
-    bool is_off = false;  // as far as the trace knows
+    bool is_off = false;           // as far as the trace knows
     std::uint64_t idle_since = 0;  // if it is off, and the trace does not know
   };
 

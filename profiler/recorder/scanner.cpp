@@ -19,7 +19,7 @@ constexpr std::int64_t review_period = 100 * millisecond;
 constexpr std::int64_t idle_time_before_dormancy = 50 * millisecond;
 constexpr std::uint64_t periods_in_a_gap = 2;
 constexpr std::int64_t least_notable_lateness = 2 * millisecond;  // even without frames: it says when a stop began
-constexpr double crowded_share = 0.25;  // of its time in gaps
+constexpr double crowded_share = 0.25;                            // of its time in gaps
 constexpr long fewest_crowding_preemptions = 5;
 
 constexpr std::size_t most_waiting_samples = 1024;

@@ -1,8 +1,8 @@
 // Notices that the process was stopped: by a signal, a debugger or a cgroup's freezer.
 //
 // To the other probes a stopped worker looks like one that is blocked in a system call, or merely busy. A handler for
-// SIGCONT would tell, but would make the program's own calls fail with EINTR. The kernel does that to epoll_wait() after
-// a stop even without a handler, so a kernel thread of ldb's waits there, at no cost until then.
+// SIGCONT would tell, but would make the program's own calls fail with EINTR. The kernel does that to epoll_wait()
+// after a stop even without a handler, so a kernel thread of ldb's waits there, at no cost until then.
 #pragma once
 
 #include <functional>

@@ -40,8 +40,11 @@ TEST(report_text, tells_the_story_of_a_stall) {
             "\n"
             "100%  snapshot()  server.cpp:8, thread \"snapshotter\": once, 30 ms\n"
             "        75%  holding \"db\", which handler() server.cpp:7 waited for\n"
-            "        25%  keeping worker 0 without yielding (wall time)\n"
-            "      Hold the lock for less time: copy what is needed, unlock, then do the slow part.\n");
+            "        25%  keeping worker 0 without yielding\n"
+            "      Called from background() server.cpp:10.\n"
+            "      Hold the lock for less time: copy what is needed, unlock, then do the slow part.\n"
+            "\n"
+            "Slowest: ldbprof explain TRACE --request 1   (30 ms)\n");
 }
 
 TEST(report_text, fits_a_screen_however_many_names_and_causes_there_are) {
@@ -99,7 +102,7 @@ TEST(report_json, has_the_documented_keys) {
     "ways": [{"kind": "lock", "share": 0.75, "delay_ns": 30000000, "backlog_ns": 0},
              {"kind": "hog", "share": 0.25, "delay_ns": 10000000, "backlog_ns": 0}],
     "delay_ns": 40000000, "thread": "snapshotter", "spawn_site": "server.cpp:4", "spawn_function": "main",
-    "request": null, "lock": "db", "waited_in": null, "doubtful": false,
+    "request": null, "lock": "db", "waited_in": null, "callees": [], "overloaded": false, "doubtful": false,
     "stalls": 1, "stalls_total_ns": 30000000,
     "waiter": {"function": "handler", "location": "server.cpp:7", "stack": ["handler"],
                "stack_locations": ["server.cpp:7"]}}])"));

@@ -35,7 +35,7 @@ TEST(lock_delay, is_split_among_the_holders_in_turn) {
                                        {"minor0 lock", 1000},
                                        {"minor1 lock", 1000},
                                        {"minor2 lock", 1000},
-                                       {"[client] compute", 10}}));
+                                       {"handler compute", 10}}));
   const analysis::cause& top = report.causes.at(0);
   EXPECT_EQ(top.thread, "a");
   EXPECT_EQ(top.parts.at(0).lock, "db");
@@ -72,8 +72,12 @@ TEST(lock_delay, follows_a_holder_that_waits_for_a_second_lock) {
   const auto request = s.begin(client, "GET");
   s.wait_for(client, "db", s.site({"handler"}));
 
-  s.at(30'000).release(deep, "log").wake(middle, deep).run(middle, 1).acquire(middle, "log", s.site({"append"}));
-  s.at(32'000).release(middle, "log").release(middle, "db").wake(client, middle).stop(middle, reason::exit);
+  s.at(30'000)
+      .release(deep, "log")
+      .wake(middle, deep)
+      .run(middle, 1)
+      .acquire(middle, "log", s.site({"append", "update"}));
+  s.release(middle, "log").at(32'000).release(middle, "db").wake(client, middle).stop(middle, reason::exit);
   s.run(client, 1).end(client, request);
 
   EXPECT_EQ(s.violations(), "");
@@ -142,7 +146,7 @@ TEST(lock_delay, goes_to_the_oldest_of_several_readers) {
   EXPECT_EQ(delays_of(s.report()), (delays{{"scan lock", 4000}, {"export_all lock", 5000}}));
 }
 
-TEST(lock_delay, stays_with_a_holder_that_sleeps_and_says_so) {
+TEST(lock_delay, goes_to_where_its_holder_sleeps) {
   script s;
   const thread_id holder = s.start("holder");
   s.acquire(holder, "db", s.site({"update"})).stop(holder, reason::sleep, s.site({"retry", "update"}));
@@ -153,9 +157,10 @@ TEST(lock_delay, stays_with_a_holder_that_sleeps_and_says_so) {
   s.run(client).end(client, request);
 
   const analysis::report report = s.report();
-  EXPECT_EQ(delays_of(report), (delays{{"update lock", 8000}}));
+  EXPECT_EQ(delays_of(report), (delays{{"retry lock", 8000}}));
   EXPECT_EQ(report.causes.at(0).parts.at(0).waited_in, reason::sleep);
-  EXPECT_EQ(report.causes.at(0).parts.at(0).waited_at.function()->function, "retry");
+  EXPECT_EQ(report.causes.at(0).parts.at(0).lock, "db");
+  EXPECT_EQ(report.causes.at(0).site.frames.at(1).function, "update");
 }
 
 TEST(lock_delay, names_a_kernel_thread_that_holds_the_lock) {
@@ -222,16 +227,15 @@ delays convoy(std::uint64_t waiters, std::uint64_t first_hold) {
 // Following each of these waiters by itself would take five billion steps.
 TEST(lock_delay, of_a_draining_queue_goes_to_the_hold_that_built_it) {
   constexpr std::uint64_t waiters = 100'000;
-  EXPECT_EQ(convoy(waiters, 50'000), (delays{{"snapshot lock", waiters * 50'000},
-                                             {"snapshot lock backlog", waiters * (waiters - 1) / 2},
-                                             {"[client] compute", waiters}}));
+  EXPECT_EQ(convoy(waiters, 400'000), (delays{{"snapshot lock", waiters * 400'000},
+                                              {"snapshot lock backlog", waiters * (waiters - 1) / 2},
+                                              {"handler compute", waiters}}));
 }
 
-TEST(lock_delay, of_a_queue_that_far_outlasts_the_hold_is_queueing) {
+TEST(lock_delay, of_a_queue_that_far_outlasts_the_hold_goes_to_the_later_holders) {
   constexpr std::uint64_t waiters = 10'000;
-  EXPECT_EQ(convoy(waiters, 1000), (delays{{"snapshot lock", waiters * 1000},
-                                           {"queue", waiters * (waiters - 1) / 2},
-                                           {"[client] compute", waiters}}));
+  EXPECT_EQ(convoy(waiters, 1000),
+            (delays{{"snapshot lock", waiters * 1000}, {"handler lock", waiters * (waiters - 1) / 2}}));
 }
 
 }  // namespace

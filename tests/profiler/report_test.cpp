@@ -171,7 +171,7 @@ TEST(report, is_the_same_in_small_windows) {
     s.run(waiter).after(5).end(waiter, request).stop(waiter, reason::exit).run(holder);
   }
 
-  for (const std::size_t window_events : {std::size_t{1}, std::size_t{1000}, analysis::default_window_events}) {
+  for (const std::size_t window_events : {std::size_t{1}, std::size_t{1000}, std::size_t{1} << 20}) {
     const analysis::report report = s.report({1 * ms, window_events});
     EXPECT_EQ(delays_of(report), (delays{{"snapshot lock", 200 * 3000}, {"[waiter] compute", 200 * 5}}));
     EXPECT_EQ(report.causes.at(0).stalls.count, 200U);

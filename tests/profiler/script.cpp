@@ -207,6 +207,7 @@ delays delays_of(const analysis::report& report) {
       if (way.backlog_ns > 0) found[key + " backlog"] += way.backlog_ns / us;
     }
   }
+  std::erase_if(found, [](const auto& each) { return each.second == 0; });
   return found;
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "profiler/analysis/report.hpp"
+#include "profiler/analysis/tail/report.hpp"
 #include "profiler/format/writer.hpp"
 
 namespace ldb::test {

@@ -62,7 +62,7 @@ TEST(worker_delay, is_not_blamed_on_a_lock_that_the_hog_held_briefly) {
   const thread_id hog = s.start("cruncher");
   s.at(5000).acquire(hog, "log", s.site({"log_line"})).after(2).release(hog, "log");
   s.at(6000).acquire(hog, "db", s.site({"rebuild"}));
-  s.at(7000).acquire(hog, "log", s.site({"log_line"})).after(30).release(hog, "log");
+  s.at(7000).acquire(hog, "log", s.site({"log_line", "rebuild"})).after(30).release(hog, "log");
   s.at(10'000).release(hog, "db").stop(hog, reason::exit).poll(client);
   serve(s, client, 0, 0);
 
@@ -113,7 +113,7 @@ TEST(worker_delay, of_a_saturated_server_is_queueing_even_after_a_stall) {
   s.at(3000).stop(hog, reason::exit);
   // Each client asks again as soon as it has its answer.
   std::vector<std::uint64_t> arrivals(clients.size());
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < 30; ++round) {
     for (const thread_id client : clients) s.poll(client);
     for (std::size_t index = 0; index < clients.size(); ++index) {
       serve(s, clients[index], arrivals[index], 20);
@@ -122,8 +122,7 @@ TEST(worker_delay, of_a_saturated_server_is_queueing_even_after_a_stall) {
   }
 
   EXPECT_EQ(delays_of(s.report()), (delays{{"[cruncher] hog", 100 * 3000},
-                                           {"queue", 20 * (100 * 99 / 2) + 9 * 100 * 99 * 20},
-                                           {"[client] compute", 1000 * 20}}));
+                                           {"queue", 20 * (100 * 99 / 2) + 29 * 100 * 99 * 20}}));
 }
 
 TEST(worker_delay, behind_requests_that_are_all_long_has_no_hog) {
@@ -168,8 +167,7 @@ TEST(worker_delay, of_pipelined_requests_follows_their_thread_back_to_their_arri
   EXPECT_EQ(delays_of(s.report()), (delays{{"[cruncher] hog", 3 * 4000},
                                            {"snapshot lock", 3 * 10'000},
                                            {"ask_backend io", 2 * 3000},
-                                           {"[client] compute", 10},
-                                           {"queue", 10}}));
+                                           {"[client] compute", 2 * 10}}));
 }
 
 TEST(worker_delay, before_a_connection_has_a_thread_follows_the_acceptor) {

@@ -1,0 +1,164 @@
+#include "profiler/analysis/tail/latency.hpp"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <string_view>
+
+namespace ldb::analysis {
+namespace {
+
+constexpr std::uint64_t least_slow_ns = 100'000;      // below this, a system call or an interrupt makes a request slow
+constexpr std::uint64_t usual_margin_ns = 1'000'000;  // keeps the many small hiccups from outweighing a rare stall
+constexpr std::uint64_t spreads_to_be_slow = 4;
+constexpr std::uint64_t typical_requests_of_a_name = 512;
+constexpr std::uint64_t fewest_with_a_tail = 20;
+constexpr double least_tail_share = 0.01;
+
+constexpr std::uint64_t least_stall_ns = 50'000;  // a turn with a few system calls takes this long
+constexpr std::uint64_t usual_stall_ns = 250'000;
+constexpr std::uint64_t spreads_to_be_unusual = 16;
+constexpr std::uint64_t heavy_request_ratio = 4;
+
+// Ask for rising ranks. It reorders the values.
+class rank_finder {
+ public:
+  explicit rank_finder(std::span<std::uint64_t> values) : values_{values} {}
+
+  std::uint64_t at(std::size_t per_mille) {
+    const std::size_t rank = (values_.size() * per_mille + 999) / 1000 - 1;
+    const std::span<std::uint64_t> rest = values_.subspan(done_);
+    std::ranges::nth_element(rest, rest.begin() + static_cast<std::ptrdiff_t>(rank - done_));
+    done_ = rank;
+    return values_[rank];
+  }
+
+ private:
+  std::span<std::uint64_t> values_;
+  std::size_t done_ = 0;
+};
+
+percentiles percentiles_of(std::vector<std::uint64_t>& values) {
+  rank_finder ranks{values};
+  return {ranks.at(100), ranks.at(250), ranks.at(500), ranks.at(990), ranks.at(999), ranks.at(1000)};
+}
+
+}  // namespace
+
+// The tenth percentile stands for an undisturbed request. The median would not: a stall may hit most of them.
+std::uint64_t adaptive_slow_ns(const percentiles& latency) noexcept {
+  const std::uint64_t base_ns = latency.p10_ns;
+  const std::uint64_t beyond_spread =
+      base_ns + std::clamp(times(spreads_to_be_slow, latency.p50_ns - base_ns), base_ns / 2, base_ns);
+  const std::uint64_t above_noise = std::min(base_ns + usual_margin_ns, latency.max_ns / 2);
+  return std::max({least_slow_ns, beyond_spread, above_noise});
+}
+
+latency_table::latency_table(const request_scan& scan, std::optional<std::uint64_t> slow_ns) {
+  count_names(scan);
+  typical_.resize(rows_.size());
+  measure(
+      scan, [](const finished_request& request) { return request.handler_ns; },
+      [&](std::size_t row, std::vector<std::uint64_t>& values) { rows_[row].handler = percentiles_of(values); });
+  measure(
+      scan, [](const finished_request& request) { return request.latency_ns(); },
+      [&](std::size_t row, std::vector<std::uint64_t>& values) {
+        request_summary& summary = rows_[row];
+        summary.latency = percentiles_of(values);
+        summary.slow_ns = slow_ns.value_or(adaptive_slow_ns(summary.latency));
+        for (const std::uint64_t latency : values) {
+          if (latency <= summary.slow_ns) continue;
+          ++summary.slow_count;
+          add_to(summary.slow_total_ns, latency);
+        }
+        choose_typical(row, values);
+      });
+  choose_limits(scan);
+}
+
+void latency_table::count_names(const request_scan& scan) {
+  const std::vector<std::string>& names = scan.facts.defined.names;
+  row_of_id_.assign(names.size(), never);
+  std::map<std::string_view, std::size_t> row_of_text;
+  scan.finished.for_each([&](const finished_request& request) {
+    std::size_t& row = row_of_id_[request.name];
+    if (row == never) row = row_of_text.try_emplace(names[request.name], rows_.size()).first->second;
+    if (row == rows_.size()) rows_.emplace_back().name = names[request.name];
+    ++rows_[row].count;
+  });
+}
+
+// One figure at a time, so that only eight bytes a request are unpacked at once.
+template <typename Figure, typename Use>
+void latency_table::measure(const request_scan& scan, Figure figure, Use use) const {
+  std::vector<std::vector<std::uint64_t>> values(rows_.size());
+  for (std::size_t row = 0; row < rows_.size(); ++row) values[row].reserve(rows_[row].count);
+  scan.finished.for_each(
+      [&](const finished_request& request) { values[row_of(request.name)].push_back(figure(request)); });
+  for (std::size_t row = 0; row < rows_.size(); ++row) use(row, values[row]);
+}
+
+// The middle half of those that are not slow. Under a threshold that nearly all requests pass, the ordinary ones are
+// slow too. If a tail stands out from them, that is still what is to be explained; if not, all of their time is.
+void latency_table::choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies) {
+  request_summary& summary = rows_[row];
+  std::uint64_t limit_ns = summary.slow_ns;
+  if (summary.latency.p10_ns > limit_ns && summary.count >= fewest_with_a_tail) {
+    const std::uint64_t tail_from_ns = adaptive_slow_ns(summary.latency);
+    std::uint64_t tail_ns = 0;
+    for (const std::uint64_t latency : latencies)
+      if (latency > tail_from_ns) add_to(tail_ns, latency - summary.latency.p10_ns);
+    summary.is_typical_slow = share_of(tail_ns, summary.slow_total_ns) >= least_tail_share;
+    if (summary.is_typical_slow) limit_ns = tail_from_ns;
+  }
+  std::erase_if(latencies, [&](std::uint64_t latency) { return latency > limit_ns; });
+  if (latencies.empty()) return;
+  rank_finder ranks{latencies};
+  band& middle = typical_[row] = {ranks.at(250), ranks.at(750)};
+  const auto count = std::ranges::count_if(
+      latencies, [&](std::uint64_t latency) { return latency >= middle.least_ns && latency <= middle.most_ns; });
+  middle.stride = static_cast<std::uint64_t>(count) / typical_requests_of_a_name + 1;
+}
+
+bool latency_table::is_typical(const finished_request& request) const noexcept {
+  const band& middle = typical_[row_of(request.name)];
+  return request.latency_ns() >= middle.least_ns && request.latency_ns() <= middle.most_ns &&
+         hash_of({request.id, request.begin}) % middle.stride == 0;
+}
+
+void latency_table::choose_limits(const request_scan& scan) {
+  const auto worst = std::ranges::max_element(rows_, {}, &request_summary::slow_total_ns);
+  limits_.least_ns = std::clamp(worst == rows_.end() ? never : worst->slow_ns / 2, least_stall_ns, usual_stall_ns);
+
+  std::vector<std::uint64_t> unusual_ns(rows_.size());
+  std::map<std::uint64_t, std::uint64_t> requests_by_usual_turn;
+  std::uint64_t requests = 0;
+  const auto turn_of = [&](const finished_request& request) {
+    if (request_summary& summary = rows_[row_of(request.name)]; is_typical(request)) {
+      ++summary.typical_count;
+      add_to(summary.typical_ns, request.latency_ns());
+    }
+    return request.longest_turn_ns;
+  };
+  measure(scan, turn_of, [&](std::size_t row, std::vector<std::uint64_t>& turns) {
+    rank_finder ranks{turns};
+    const std::uint64_t usual_ns = ranks.at(100);
+    unusual_ns[row] = usual_ns;
+    add_to(unusual_ns[row],
+           std::max({limits_.least_ns, usual_ns / 2, times(spreads_to_be_unusual, ranks.at(250) - usual_ns)}));
+    requests_by_usual_turn[usual_ns] += turns.size();
+    requests += turns.size();
+  });
+
+  for (const std::size_t row : row_of_id_)
+    limits_.unusual_ns.push_back(row == never ? limits_.least_ns : unusual_ns[row]);
+  std::uint64_t lighter = 0;
+  for (const auto& [usual_ns, count] : requests_by_usual_turn) {
+    limits_.heavy_ns = std::max(limits_.least_ns, times(heavy_request_ratio, usual_ns));
+    if ((lighter += count) >= requests / 10) break;
+  }
+
+  for (request_summary& summary : rows_) summary.typical_ns /= std::max<std::uint64_t>(summary.typical_count, 1);
+}
+
+}  // namespace ldb::analysis

@@ -1,0 +1,80 @@
+// The distribution of each request name: what counts as slow for it, and what as typical.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profiler/analysis/tail/history.hpp"
+#include "profiler/analysis/tail/request_scan.hpp"
+
+namespace ldb::analysis {
+
+// By nearest rank.
+struct percentiles {
+  std::uint64_t p10_ns = 0;
+  std::uint64_t p25_ns = 0;
+  std::uint64_t p50_ns = 0;
+  std::uint64_t p99_ns = 0;
+  std::uint64_t p999_ns = 0;
+  std::uint64_t max_ns = 0;
+};
+
+struct request_summary {
+  std::string name;
+  std::uint64_t count = 0;
+  percentiles latency;  // from arrival
+  percentiles handler;  // from request_begin
+  std::uint64_t slow_ns = 0;
+  std::uint64_t slow_count = 0;  // of those that took longer than that
+  std::uint64_t slow_total_ns = 0;
+
+  // A sample of the ordinary requests, which the slow ones are compared with. There may be none.
+  std::uint64_t typical_count = 0;
+  std::uint64_t typical_ns = 0;  // their mean
+  bool is_typical_slow = false;  // then only their own work is taken for granted, and not their waits for others
+
+  std::uint64_t delay_ns = 0;  // what the slow ones took beyond that; known once their time has been divided
+};
+
+class latency_table {
+ public:
+  latency_table(const request_scan& scan, std::optional<std::uint64_t> slow_ns);
+
+  // A name has one row, whichever ids stand for it.
+  const std::vector<request_summary>& rows() const noexcept { return rows_; }
+  std::size_t row_of(trace::name_id name) const noexcept { return row_of_id_[name]; }  // out of range if it has none
+
+  bool is_slow(const finished_request& request) const noexcept {
+    return request.latency_ns() > rows_[row_of(request.name)].slow_ns;
+  }
+  bool is_typical(const finished_request& request) const noexcept;
+
+  const stall_limits& limits() const noexcept { return limits_; }
+
+ private:
+  // One in `stride` of the requests whose latencies lie in it.
+  struct band {
+    std::uint64_t least_ns = never;
+    std::uint64_t most_ns = 0;
+    std::uint64_t stride = 1;
+  };
+
+  void count_names(const request_scan& scan);
+  template <typename Figure, typename Use>
+  void measure(const request_scan& scan, Figure figure, Use use) const;
+  void choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies);
+  void choose_limits(const request_scan& scan);
+
+  std::vector<request_summary> rows_;
+  std::vector<std::size_t> row_of_id_;
+  std::vector<band> typical_;
+  stall_limits limits_;
+};
+
+// The threshold for a name when none is given.
+std::uint64_t adaptive_slow_ns(const percentiles& latency) noexcept;
+
+}  // namespace ldb::analysis
