@@ -29,3 +29,7 @@ kvstore = custom_target(
 
 # Never built. It gives clang-tidy and editors the flags, which a custom target does not.
 static_library('examples-flags', kvstore_sources, dependencies: ldbrt_dep, implicit_include_directories: false, build_by_default: false)
+
+open_loop = executable('open_loop', 'open_loop.cpp', implicit_include_directories: false)
+
+subdir('gallery')

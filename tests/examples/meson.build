@@ -36,3 +36,31 @@ foreach backend : ['uring', 'epoll']
     endforeach
   endforeach
 endforeach
+
+# The gallery again, as pkg-config would build it.
+plain_gallery_library = static_library('gallery', '../../examples/gallery/gallery.cpp', dependencies: ldbrt_dep, implicit_include_directories: false)
+plain_gallery = []
+foreach name : gallery_names
+  plain_gallery += executable(
+    name,
+    f'../../examples/gallery/@name@.cpp',
+    link_with: plain_gallery_library,
+    dependencies: ldbrt_dep,
+    implicit_include_directories: false,
+  )
+endforeach
+
+test(
+  'gallery',
+  python3,
+  args: ['-B', files('gallery_test.py')],
+  env: {
+    'GALLERY': meson.project_build_root() / 'examples/gallery',
+    'PLAIN_GALLERY': meson.current_build_dir(),
+    'LDBPROF': ldbprof.full_path(),
+  },
+  depends: [gallery_programs, plain_gallery, ldbprof],
+  is_parallel: false,
+  suite: 'examples',
+  timeout: 600,
+)

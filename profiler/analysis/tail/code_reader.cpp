@@ -30,11 +30,11 @@ const std::vector<code_piece>& code_reader::read(const thread_track& thread, con
   for_each_stretch(thread.contexts, from, to,
                    [&](const thread_context* context, auto start, auto end, std::uint64_t first, std::uint64_t last) {
                      const thread_context known = context != nullptr ? *context : thread_context{};
- who.hold_site = known.first_hold;
- who.request = known.request;
+                     who.hold_site = known.first_hold;
+                     who.request = known.request;
                      if (segment.phase != thread_phase::running) return read_wait(segment, who, first, last);
                      read_running(
-                         thread, segment, who,
+                         thread, segment, known.last_hold, who,
                          {std::max<std::uint64_t>(start, segment.start), std::min(end, segment_end), first, last});
                    });
   return pieces_;
@@ -55,15 +55,15 @@ void code_reader::read_wait(const thread_segment& wait, culprit who, std::uint64
                    });
 }
 
-void code_reader::read_running(const thread_track& thread, const thread_segment& segment, const culprit& who,
-                               cut context) {
+void code_reader::read_running(const thread_track& thread, const thread_segment& segment, trace::chain_id hold,
+                               const culprit& who, cut context) {
   const worker_track* const worker = history_.worker(segment.worker);
   const auto read_piece = [&](const placed_call* call, culprit doer, cut piece) {
     if (worker != nullptr && read_samples(thread.id, segment.worker, doer, piece)) return;
-    if (call != nullptr && (doer.hold_site == trace::no_chain || call->start >= context.start)) {
+    if (call != nullptr && (hold == trace::no_chain || call->start >= context.start)) {
       doer.place = call->place;
-    } else if (doer.hold_site != trace::no_chain) {
-      doer.place = places_.of_chain(doer.hold_site);
+    } else if (hold != trace::no_chain) {
+      doer.place = places_.of_chain(hold);
     } else if (const worker_segment* const turn =
                    worker != nullptr ? segment_at(worker->segments, piece.from) : nullptr) {
       const cut whole{turn->start, end_of(worker->segments, *turn), piece.from, piece.to};

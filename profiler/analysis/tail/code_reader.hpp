@@ -66,7 +66,8 @@ class code_reader {
   place_id callers_at(const thread_track& thread, std::uint64_t time);
 
   void read_wait(const thread_segment& wait, culprit who, std::uint64_t from, std::uint64_t to);
-  void read_running(const thread_track& thread, const thread_segment& segment, const culprit& who, cut piece);
+  void read_running(const thread_track& thread, const thread_segment& segment, trace::chain_id hold, const culprit& who,
+                    cut context);
   bool read_samples(trace::thread_id thread, std::uint16_t worker, const culprit& who, cut piece);
 
   const replay& history_;

@@ -80,6 +80,15 @@ class sample_log {
     for (auto& [worker, entries] : workers_) std::ranges::sort(entries, {}, &entry::time);
   }
 
+  template <typename Test>
+  void drop_if(Test is_useless) {
+    std::vector<bool> useless;
+    useless.reserve(stacks_.size());
+    for (const auto& [each, count] : stacks_) useless.push_back(is_useless(each->frames));
+    for (auto& [worker, entries] : workers_)
+      std::erase_if(entries, [&](const entry& each) { return useless[each.stack]; });
+  }
+
   std::span<const entry> between(std::uint16_t worker, std::uint64_t from, std::uint64_t to) const {
     const auto found = workers_.find(worker);
     if (found == workers_.end()) return {};

@@ -140,7 +140,7 @@ void explain_requests(const ledger& charges, const request_scan& scan, const lat
 report build_report(std::istream& input, symbolizer& symbols, const report_options& options) {
   zone_counter zones;
   unwinder stacks;
-  const request_scan scan = scan_requests(input, stacks, zones.hooks());
+  request_scan scan = scan_requests(input, stacks, zones.hooks());
   const trace_facts& facts = scan.facts;
 
   report result;
@@ -169,9 +169,12 @@ report build_report(std::istream& input, symbolizer& symbols, const report_optio
 
   const std::vector<finished_request> to_follow = choose_timelines(scan, latency, options, result);
   if (!to_follow.empty() || std::ranges::any_of(result.requests, &request_summary::slow_count)) {
+    // A sample that could not be unwound into the program says less than its neighbours do.
+    site_resolver sites{facts.defined, symbols};
+    scan.samples.drop_if([&](const trace::chain& frames) { return sites.resolve(frames).frames.empty(); });
     const ledger charges =
         divide_delay(input, scan, latency, to_follow, options.window_events.value_or(default_window_events));
-    site_resolver sites{facts.defined, symbols};
+
     explain_requests(charges, scan, latency, {facts.defined, sites, symbols, stacks}, options.with_pictures, result);
     add_warnings(sites.warnings(), result);
   }
