@@ -15,7 +15,7 @@ bench_harness_dep = declare_dependency(
   include_directories: source_root,
 )
 
-bench_ldb_sources = files('ldb/main.cpp', 'ldb/stacks.cpp', 'ldb/timers.cpp')
+bench_ldb_sources = files('ldb/main.cpp', 'ldb/stacks.cpp', 'ldb/timers.cpp', 'ldb/traces.cpp')
 
 # compare/ builds the program in go/, so that nothing else needs Go.
 bench_programs = [
@@ -115,7 +115,7 @@ foreach name, compiler : {
   endif
 endforeach
 
-alias_target('bench-programs', bench_programs + bench_extra_programs)
+alias_target('bench-programs', bench_programs + bench_extra_programs, ldbprof)
 
 if get_option('tests')
   test(
@@ -127,7 +127,7 @@ if get_option('tests')
       'HAS_LINKED': has_linked_library.to_string(),
       'PYTHONPATH': meson.current_source_dir() / 'compare',
     },
-    depends: bench_programs,
+    depends: [bench_programs, ldbprof],
     is_parallel: false,  # Boost.Fiber's idle workers spin
     suite: 'bench',
     timeout: 300,

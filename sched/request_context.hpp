@@ -5,10 +5,12 @@
 // doubt is settled against the stamp: a clock that starts late misses some delay, but one that starts early invents it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "profiler/format/event.hpp"
 
@@ -16,7 +18,8 @@ namespace ldb::detail {
 
 struct socket_arrival {
   std::uint64_t ticks = 0;
-  std::uint64_t earlier_ns = 0;  // the bytes came this long before `ticks`
+  std::uint64_t earlier_ns = 0;        // the newest bytes came this long before `ticks`
+  std::uint64_t first_earlier_ns = 0;  // the first at least this long
 };
 
 class request_context {
@@ -69,7 +72,7 @@ class request_context {
     if (!is_in_request()) has_waited_ = false;
     if (uses_left_ == 0 || has_waited_) return std::nullopt;
     --uses_left_;
-    return arrival_;
+    return socket_arrival{arrival_.ticks, std::max(arrival_.earlier_ns, std::exchange(arrival_.first_earlier_ns, 0))};
   }
 
  private:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from planted import PREFIX, score_trace
 from programs import PROGRAMS, path_of
+from reporting import time_report
 
 MIN_SECONDS = 0.3  # for which Google Benchmark repeats a short operation
 TURN_SECONDS = 0.025
@@ -39,6 +40,7 @@ class Measurement:
     benchmark: str
     workers: int = 1
     profiled: bool = False
+    reported: bool = False  # the figures are those of ldbprof report, on its trace
     needs_gib: float = 0  # of memory, at its peak
     variables: tuple[tuple[str, str], ...] = ()
     takes_turns_with: "Measurement | None" = None  # which is then measured in the same run
@@ -83,6 +85,7 @@ class Run:
     """A started measurement. Leaving it ends the process, whatever its state."""
 
     def __init__(self, measurement: Measurement, build: Path) -> None:
+        self.measurement = measurement
         self.build = build
         self.temporary = tempfile.TemporaryDirectory(prefix="ldb-bench-")
         self.folder = Path(self.temporary.name)
@@ -123,7 +126,8 @@ class Run:
         if self.process.returncode != 0:
             raise failure
         try:
-            sample |= score_trace(sample, self.build / "profiler/cli/ldbprof", self.folder / "trace.ldb")
+            ldbprof, trace = self.build / "profiler/cli/ldbprof", self.folder / "trace.ldb"
+            sample |= time_report(ldbprof, trace) if self.measurement.reported else score_trace(sample, ldbprof, trace)
         except (OSError, subprocess.SubprocessError) as error:
             raise MeasurementError(f"cannot read the trace: {error}") from error
         return {name: value for name, value in sample.items() if not name.startswith(PREFIX)}

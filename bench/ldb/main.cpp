@@ -7,6 +7,7 @@
 #include "bench/common/workloads.hpp"
 #include "bench/ldb/stacks.hpp"
 #include "bench/ldb/timers.hpp"
+#include "bench/ldb/traces.hpp"
 
 namespace {
 
@@ -57,6 +58,7 @@ int main(int count, char** arguments) {
   bench::add("recorded_yield", yield_counting_losses)->Iterations(2'000'000);
   bench::add("timers", bench::timers)->Arg(10'000)->Arg(100'000)->Arg(1'000'000)->Iterations(1);
 
+  bench::add_trace_workloads();
   return ldb::run({.workers = bench::workers()}, [] {
     bench::add_stack_workloads();
     benchmark::AddCustomContext("stack_kind", ldb::stats().stack_kind);

@@ -69,7 +69,7 @@ std::string holding_text(const cause_part& part) {
   if (part.backlog) return fmt::format("the queue that built up while it held {}", lock_text(part));
   if (part.waited_in != reason::none)
     return fmt::format("holding {} while {}{}", lock_text(part), wait_text(part.waited_in),
-                       site_text(" at ", part.waited_at));
+                       site_text("; ", part.waiter_site, " waited for it"));
   return fmt::format("holding {}{}", lock_text(part), site_text(", which ", part.waiter_site, " waited for"));
 }
 

@@ -1,4 +1,5 @@
 recorder_names = [
+  'arrival_watch.cpp',
   'call_log.cpp',
   'definition_feed.cpp',
   'detail_feed.cpp',

@@ -40,6 +40,7 @@ class recorder {
   ~recorder() { finish(); }
 
   const tick_clock& clock() const noexcept { return clock_; }
+  arrival_watch& arrivals() noexcept { return scanner_.arrivals(); }
   std::uint64_t lost_events() const;
   std::uint64_t lost_details() const;  // calls and edges of zones
 

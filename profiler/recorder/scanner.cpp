@@ -22,6 +22,7 @@ constexpr std::int64_t least_notable_lateness = 2 * millisecond;  // even withou
 constexpr double crowded_share = 0.25;                            // of its time in gaps
 constexpr long fewest_crowding_preemptions = 5;
 
+constexpr std::int64_t arrivals_period = 250 * microsecond;
 constexpr std::size_t most_waiting_samples = 1024;
 constexpr std::int64_t least_age_of_open_call = 100 * microsecond;
 constexpr std::int64_t longest_silence_on_open_call = 100 * millisecond;
@@ -117,6 +118,7 @@ void scanner::run() {
           levels_ != ldb_frame_levels.load(relaxed) || clock_.nanoseconds_between(last_review_, now) >= review_period)
         review(now);
       attend(now);
+      watch_arrivals(now);
       lock.unlock();
       if (clock_.nanoseconds_between(last_watch_, now) >= millisecond) {
         last_watch_ = now;
@@ -211,6 +213,16 @@ void scanner::attend(std::uint64_t now) {
       add_as_owner(lost_samples_, 1);
     }
   }
+}
+
+void scanner::watch_arrivals(std::uint64_t now) {
+  if (!arrivals_.is_in_use() || clock_.nanoseconds_between(last_arrivals_, now) < arrivals_period) return;
+  last_arrivals_ = now;
+  const auto is_kept = [&](const probe* each) {
+    return each->worker != trace::no_worker && each->words.thread.load(relaxed) != trace::no_thread &&
+           clock_.nanoseconds_between(each->words.turn_began.load(relaxed), now) >= arrivals_period;
+  };
+  if (std::ranges::any_of(probes_, is_kept)) arrivals_.look();
 }
 
 void scanner::read_frames(probe& watched, std::uint64_t now) {

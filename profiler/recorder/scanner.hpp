@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/futex.hpp"
+#include "profiler/recorder/arrival_watch.hpp"
 #include "profiler/recorder/pace.hpp"
 #include "profiler/recorder/probe.hpp"
 
@@ -27,6 +28,7 @@ class scanner {
   ~scanner() { stop(); }
 
   scanner_signals& signals() noexcept { return signals_; }
+  arrival_watch& arrivals() noexcept { return arrivals_; }
   bool is_watching() const noexcept { return is_watching_.load(relaxed); }
 
   // The first one starts the thread. After remove() the scanner no longer touches the probe.
@@ -45,6 +47,7 @@ class scanner {
   void run();
   bool tick(std::uint64_t now);
   void attend(std::uint64_t now);
+  void watch_arrivals(std::uint64_t now);
   void read_frames(probe& watched, std::uint64_t now);
   void account_for(std::uint64_t now);
   void review(std::uint64_t now);
@@ -56,6 +59,7 @@ class scanner {
   const std::function<void(const trace::event&)> tell_;
   const std::function<void()> watch_;
   scanner_signals signals_;
+  arrival_watch arrivals_{clock_};
   atomic<bool> is_watching_{false};
   futex_signal wake_up_;
   atomic<bool> is_stopping_{false};
@@ -79,6 +83,7 @@ class scanner {
   std::uint64_t last_activity_ = 0;
   std::uint64_t last_review_ = 0;
   std::uint64_t last_watch_ = 0;
+  std::uint64_t last_arrivals_ = 0;
   std::uint64_t turns_ = 0;
   std::size_t next_attended_ = 0;
   long preemptions_ = 0;

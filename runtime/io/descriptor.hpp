@@ -85,8 +85,9 @@ class descriptor {
   }
 
   registration registered;
-  atomic<bool> stamps_arrivals{false};  // SO_TIMESTAMPNS is on
-  atomic<bool> named_shortage{false};   // accept() has printed the limit that it ran into
+  atomic<bool> stamps_arrivals{false};       // SO_TIMESTAMPNS is on
+  atomic<bool> has_watched_arrivals{false};  // the recorder knows it
+  atomic<bool> named_shortage{false};        // accept() has printed the limit that it ran into
 
  private:
   static constexpr std::uint32_t closed_bit = 1;

@@ -133,6 +133,7 @@ io_status epoll_reactor::wait_ready(const io_wait& wait, int events, std::uint32
 
 io_status epoll_reactor::receive(const io_wait& wait, reception& into) noexcept {
   descriptor& target = wait.target;
+  watch_arrivals(target);
   const std::uint32_t edges = target.edges(direction::in);
   if (!target.is_drained(edges)) {
     const io_status status = into.try_now(target.number());

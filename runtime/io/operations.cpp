@@ -65,7 +65,7 @@ io_status receive(const io_wait& wait, reception& into) noexcept {
   while (status == -EAGAIN || status == -EINTR) status = reactor::current()->receive(wait, into);
 
   if (records && status > 0)
-    current_thread().state->requests.on_read(&wait.target, static_cast<std::size_t>(status), into.arrival());
+    current_thread().state->requests.on_read(&wait.target, static_cast<std::size_t>(status), into.arrival(wait.target));
   return status;
 }
 

@@ -48,16 +48,23 @@ void reception::lend(char* buffer) noexcept {
   if (char* const earlier = std::exchange(lent_, buffer)) give_back_buffer(earlier);
 }
 
-socket_arrival reception::arrival() const noexcept {
-  const std::uint64_t now = ticks_if_recording();
+socket_arrival reception::arrival(const descriptor& source) const noexcept {
+  recorder& active = *active_recorder();
+  const std::uint64_t now = active.clock().before();
+  const std::uint64_t first =
+      source.has_watched_arrivals.load(relaxed) ? active.arrivals().note_read(source.number(), now) : 0;
+  const auto first_before = [&](std::uint64_t ticks) {
+    return first != 0 ? active.clock().nanoseconds_between(first, ticks) : 0;
+  };
   const cmsghdr* const message = CMSG_FIRSTHDR(&header_);
   if (message != nullptr && message->cmsg_level == SOL_SOCKET && message->cmsg_type == SCM_TIMESTAMPNS) {
     timespec stamp{};
     std::memcpy(&stamp, CMSG_DATA(message), sizeof stamp);
     const std::int64_t age = read_clock(CLOCK_REALTIME) - to_nanoseconds(stamp);
-    if (age >= 0) return {now, static_cast<std::uint64_t>(age)};
+    if (age >= 0) return {now, static_cast<std::uint64_t>(age), first_before(now)};
   }
-  return {ready_ticks_ != 0 ? ready_ticks_ : now, 0};  // all that a Unix stream can tell
+  const std::uint64_t seen = ready_ticks_ != 0 ? ready_ticks_ : now;  // all that a Unix stream can tell
+  return {seen, 0, first_before(seen)};
 }
 
 void stamp_arrivals(descriptor& socket) noexcept {
@@ -65,6 +72,12 @@ void stamp_arrivals(descriptor& socket) noexcept {
   socket.stamps_arrivals.store(true, relaxed);
   const int on = 1;
   setsockopt(socket.number(), SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);
+}
+
+void watch_arrivals(descriptor& socket) noexcept {
+  if (!recording.load(relaxed) || socket.has_watched_arrivals.load(relaxed)) return;
+  if (recorder* const active = active_recorder()) active->arrivals().add(socket.number());
+  socket.has_watched_arrivals.store(true, relaxed);
 }
 
 std::uint64_t ticks_if_recording() noexcept {

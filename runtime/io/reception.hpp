@@ -44,7 +44,7 @@ class reception {
   // After a success.
   char* take_lent() noexcept { return std::exchange(lent_, nullptr); }
   const msghdr& header() const noexcept { return header_; }
-  socket_arrival arrival() const noexcept;
+  socket_arrival arrival(const descriptor& source) const noexcept;
 
  private:
   iovec vector_;
@@ -60,6 +60,9 @@ class reception {
 // Makes the kernel stamp what arrives, if the process records. A listener passes that on to its connections, so that
 // even their first bytes are stamped.
 void stamp_arrivals(descriptor& socket) noexcept;
+
+// For a back end that reads only when its worker is free. Does nothing unless the process records.
+void watch_arrivals(descriptor& socket) noexcept;
 
 // A tick of the recorder's clock, or zero if the process does not record.
 std::uint64_t ticks_if_recording() noexcept;

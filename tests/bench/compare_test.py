@@ -16,7 +16,7 @@ import measurement
 import planted
 import programs
 from measurement import Measurement, MeasurementError
-from plan import ROWS, Row
+from plan import ROWS, Row, report_of
 from programs import PROGRAMS, BuildError, Unavailable
 from results import COLUMNS, Spread, as_table, summarize
 
@@ -191,6 +191,16 @@ class Programs(unittest.TestCase):
     @unittest.skipUnless(HAS_LINKED, "needs linked stacks")
     def test_a_workload_starts_on_a_small_chunk(self):
         self.assertGreaterEqual(measurement.take(Measurement("ldb_linked", "map/yielding"), BUILD)["links"], 1)
+
+    def test_fifty_million_events_are_reported_within_a_gibibyte(self):
+        sample = measurement.take(report_of("server", 8400), BUILD)
+        self.assertGreater(sample["events"] + sample["lost_events"], 50_000_000)
+        self.assertLess(sample["report_bytes"], 2**30)
+
+    def test_two_programs_take_turns(self):
+        work = Measurement("frames_on", "map") if HAS_LINKED else self.skipTest("needs linked stacks")
+        for sample in measurement.take_in_turns(work, work, BUILD):
+            self.assertGreater(sample["turn_ns"], 0)
 
     def test_a_program_that_fails_is_an_error(self):
         with tempfile.TemporaryDirectory() as empty:

@@ -11,6 +11,7 @@ profiler_tests = executable(
   'profiler-tests',
   [
     'check_test.cpp',
+    'code_delay_test.cpp',
     'cli_test.cpp',
     'export_test.cpp',
     'format_test.cpp',
@@ -22,6 +23,8 @@ profiler_tests = executable(
     'samples_test.cpp',
     'script.cpp',
     'symbolizer_test.cpp',
+    'thread_delay_test.cpp',
+    'timeline_test.cpp',
     'worker_delay_test.cpp',
     'zones_test.cpp',
   ],
@@ -32,7 +35,7 @@ profiler_tests = executable(
     '-DSAMPLES_FOLDER="@0@"'.format(meson.current_source_dir() / 'samples'),
   ],
   # Optimising the tests themselves would double their build time and save none.
-  override_options: ['optimization=0'],
+  override_options: ['optimization=0', 'unity_size=9'],
   dependencies: [export_dep, libdw_deps, json_dep, gtest_dep, rapidcheck_dep],
 )
 

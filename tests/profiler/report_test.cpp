@@ -4,6 +4,7 @@
 
 #include <random>
 #include <sstream>
+#include <utility>
 
 #include "tests/profiler/script.hpp"
 
@@ -183,9 +184,10 @@ TEST(report, is_the_same_in_small_windows) {
 void add_nonsense(script& s, std::uint64_t seed) {
   std::mt19937_64 random{seed};
   const std::vector<trace::chain_id> sites{trace::no_chain, s.site({"one"}), s.site({"two"})};
-  const std::vector<reason> reasons{reason::exit, reason::yield, reason::sleep,  reason::lock,
-                                    reason::lock, reason::none,  reason::io_read};
-  const std::uint64_t kinds = seed % 2 == 0 ? 9 : 12;
+  const std::vector<reason> reasons{reason::exit, reason::yield,          reason::sleep,   reason::lock,
+                                    reason::lock, reason::none,           reason::io_read, reason::semaphore,
+                                    reason::join, reason::channel_receive};
+  const std::uint64_t kinds = seed % 3 == 0 ? 9 : seed % 3 == 1 ? 12 : 20;
   for (int count = 0; count < 2000; ++count) {
     trace::event next;
     next.kind =
@@ -206,7 +208,16 @@ TEST(report, charges_every_nanosecond_once_whatever_the_events) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed, std::uint8_t window_events) {
     script s{2};
     add_nonsense(s, seed);
-    const analysis::report report = s.report({100 * us, window_events});
+    const analysis::report report =
+        s.report({.slow_ns = 100 * us, .window_events = window_events, .slowest_timelines = 3, .with_pictures = true});
+    for (const analysis::timeline& line : report.timelines) {
+      std::uint64_t time = line.arrival;
+      for (const analysis::timeline_span& span : line.spans) RC_ASSERT(std::exchange(time, span.end) == span.start);
+      RC_ASSERT(time == line.end);
+      std::uint64_t divided_ns = 0;
+      for (const analysis::cause& cause : line.causes) divided_ns += cause.delay_ns;
+      RC_ASSERT(divided_ns == line.latency_ns);
+    }
     std::uint64_t charged_ns = 0;
     for (const analysis::cause& cause : report.causes) charged_ns += cause.delay_ns;
     RC_ASSERT(report.delay_ns > 0U);

@@ -72,6 +72,12 @@ thread_id script::start(const std::string& thread_name, std::uint16_t worker) {
   return thread;
 }
 
+thread_id script::fork(thread_id parent, std::uint64_t request) {
+  const std::uint16_t worker = workers_[++last_thread_] = workers_[parent];
+  add({0, event_kind::spawn, 0, worker, trace::no_chain, name("child"), last_thread_, parent, request});
+  return last_thread_;
+}
+
 script& script::run(thread_id thread, std::uint16_t worker) {
   workers_[thread] = worker;
   return add({.kind = event_kind::context_switch, .worker = worker, .other = thread});

@@ -35,6 +35,8 @@ class script final : public analysis::symbolizer {
   thread_id spawn(const std::string& thread_name, std::uint16_t worker = 0, std::uint8_t flags = 0);
   thread_id start(const std::string& thread_name, std::uint16_t worker = 0);  // spawns and runs it
 
+  thread_id fork(thread_id parent, std::uint64_t request);  // a runnable child that inherits the request
+
   // A thread that stops leaves its worker in the worker's own loop.
   script& run(thread_id thread, std::uint16_t worker = 0);
   script& stop(thread_id thread, reason why, trace::chain_id where = trace::no_chain, std::uint64_t object = 0);

@@ -92,6 +92,7 @@ class attribution {
   struct dependency {
     std::uint64_t ended = 0;
     std::uint64_t own_since = 0;
+    std::uint64_t object = 0;  // whose drains the claim already has
     claim waker;
 
     friend auto operator<=>(const dependency&, const dependency&) = default;
@@ -122,6 +123,7 @@ class attribution {
   void pay_for_code(const claim& current, charge on, const thread_track& thread, const thread_segment& segment,
                     demand span);
   void pay_at_link(const claim& current, demand span);
+  void follow_wait(const claim& current, const thread_track& thread, const thread_segment& wait, demand span);
   dependency dependency_of(const claim& current, const thread_track& thread, const thread_segment& wait) const;
   const thread_segment* wait_of_waker(const dependency& next, std::uint64_t time) const;
   void depend(const dependency& next, demand span);

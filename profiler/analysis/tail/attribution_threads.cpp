@@ -61,7 +61,8 @@ void attribution::follow_segments(const claim& current, const thread_track& thre
 void attribution::follow_segment(claim current, const thread_track& thread, const thread_segment& segment,
                                  bool is_long_step, demand span) {
   if (segment.phase == thread_phase::unknown) return pay_unexplained(current, span);
-  const bool runs = segment.phase == thread_phase::running;
+  const bool runs =
+      segment.phase == thread_phase::running || is_pause(segment, end_of(thread.segments, segment), history_.limits());
   const bool waits = segment.phase == thread_phase::waiting;
   if (current.on == target::handler)
     current.way.request_was = runs ? stance::running : waits ? stance::parked : stance::runnable;
@@ -75,7 +76,7 @@ void attribution::follow_segment(claim current, const thread_track& thread, cons
     next.way.link = segment.node();
     return pass_on(next, span);
   }
-  if (segment.has_waker()) return depend(dependency_of(current, thread, segment), span);
+  if (segment.has_waker()) return follow_wait(current, thread, segment, span);
 
   const bool is_awaited = current.on == target::helper || current.on == target::server;
   if (is_awaited && segment.awaits_input && thread.begins_requests) return pay_at_link(current, span);
@@ -111,15 +112,26 @@ void attribution::pay_at_link(const claim& current, demand span) {
       span);
 }
 
+void attribution::follow_wait(const claim& current, const thread_track& thread, const thread_segment& wait,
+                              demand span) {
+  dependency next = dependency_of(current, thread, wait);
+  const lock_track* const line = history_.lock(wait.object);
+  if (line == nullptr) return depend(next, span);
+  for_each_span(line->drains, span.from, span.to, [&](const marked_span* drain, std::uint64_t from, std::uint64_t to) {
+    next.waker.drain = drain != nullptr ? &drain->cause : current.drain;
+    depend(next, span.within(from, to));
+  });
+}
+
 attribution::dependency attribution::dependency_of(const claim& current, const thread_track& thread,
                                                    const thread_segment& wait) const {
-  const thread_track* const waker = history_.thread(wait.object);
+  const thread_track* const waker = history_.thread(wait.waker);
   const bool is_child = waker != nullptr && waker->identity.parent == thread.id && wait.own_since == 0 &&
                         (current.on == target::handler || current.on == target::child);
-  claim next = current.onto(is_child ? target::child : target::helper, wait.object);
+  claim next = current.onto(is_child ? target::child : target::helper, wait.waker);
   next.way.link = wait.node();
   next.way.lock = trace::no_name;
-  return {end_of(thread.segments, wait), wait.own_since, next};
+  return {end_of(thread.segments, wait), wait.own_since, wait.object, next};
 }
 
 // Null unless the waker was itself waiting for a thread at that time, with nothing else to say about it.
@@ -128,7 +140,9 @@ const thread_segment* attribution::wait_of_waker(const dependency& next, std::ui
   const thread_segment* const wait = waker != nullptr ? segment_at(waker->segments, time) : nullptr;
   if (wait == nullptr || !wait->has_waker()) return nullptr;
   const std::uint64_t end = end_of(waker->segments, *wait);
-  const bool is_plain = end <= next.ended && !any_span_in(waker->drains, time, end) &&
+  const lock_track* const line = wait->object != next.object ? history_.lock(wait->object) : nullptr;
+  const bool is_plain = end <= next.ended && (line == nullptr || !any_span_in(line->drains, time, end)) &&
+                        !any_span_in(waker->drains, time, end) &&
                         (next.waker.on != target::child || !any_span_in(waker->forks, time, end));
   return is_plain ? wait : nullptr;
 }

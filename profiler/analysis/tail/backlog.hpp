@@ -16,6 +16,12 @@
 
 namespace ldb::analysis {
 
+// The usual length of something follows a fall quickly, and a rise slowly. Zero is none yet.
+constexpr void follow_usual(std::uint64_t& usual_ns, std::uint64_t seen_ns) noexcept {
+  if (usual_ns == 0) usual_ns = seen_ns;
+  usual_ns = seen_ns < usual_ns ? (usual_ns + seen_ns) / 2 : usual_ns + std::min(seen_ns - usual_ns, usual_ns + 8) / 8;
+}
+
 class backlog {
  public:
   // A stall ended now. A much smaller one than the last is only part of that one's drain.

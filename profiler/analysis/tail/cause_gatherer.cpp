@@ -113,8 +113,6 @@ std::vector<cause_part> cause_gatherer::parts_of(const debt_list& debts) {
 
   std::vector<cause_part> parts;
   for (auto& [part, members] : groups) {
-    if (part.waited_in != trace::reason::none)
-      part.waited_at = names_[heaviest(members, [](const charge& on) { return on.who.place; }).first].site;
     part.waiter_site = names_.site_of(heaviest(members, [](const charge& on) { return on.way.link.site; }).first);
     if (const auto [name, share] = heaviest(members, [](const charge& on) { return on.who.request; });
         part.what == activity::behind_turns && share > 0.5)

@@ -37,7 +37,7 @@ struct cause_part {
   std::uint64_t delay_ns = 0;
   std::set<std::uint16_t> workers{};
   // Where there are several of these, the one with the most delay.
-  call_site waited_at{};
+
   call_site waiter_site{};
   std::string busy_with{};  // the requests that a worker served meanwhile
 

@@ -41,10 +41,10 @@ const std::vector<code_piece>& code_reader::read(const thread_track& thread, con
 }
 
 void code_reader::read_wait(const thread_segment& wait, culprit who, std::uint64_t from, std::uint64_t to) {
-  who.waited_in = wait.why;
+  if (wait.why != trace::reason::yield) who.waited_in = wait.why;
   who.timed_out = wait.timed_out;
   const thread_track* const pool_thread =
-      wait.why == trace::reason::blocking_call ? history_.thread(wait.object) : nullptr;
+      wait.why == trace::reason::blocking_call ? history_.thread(wait.waker) : nullptr;
   static const std::vector<call_segment> none;
   for_each_stretch(pool_thread != nullptr ? laid_out(*pool_thread).segments : none, from, to,
                    [&](const call_segment* inside, auto, auto, std::uint64_t first, std::uint64_t last) {

@@ -35,7 +35,7 @@ class code_reader {
   code_reader(const replay& history, const request_scan& scan, place_table& places)
       : history_{history}, scan_{scan}, places_{places} {}
 
-  // For a part of a segment that is running or waiting. The pieces are valid until the next call.
+  // For a part of a segment that is running, waiting or a pause. The pieces are valid until the next call.
   const std::vector<code_piece>& read(const thread_track& thread, const thread_segment& segment, std::uint64_t from,
                                       std::uint64_t to);
 

@@ -55,11 +55,14 @@ struct thread_segment {
   std::uint16_t worker = trace::no_worker;
   std::uint16_t next_worker = trace::no_worker;
   trace::chain_id site = trace::no_chain;
-  std::uint64_t object = 0;     // the lock; or the thread that ended the wait, once it has
-  std::uint64_t own_since = 0;  // before this, that thread worked for others
+  std::uint64_t object = 0;                   // the lock, channel or the like
+  trace::thread_id waker = trace::no_thread;  // once it has ended the wait
+  std::uint64_t own_since = 0;                // before this, that thread worked for others
 
   trace::graph_node node() const noexcept { return {site, why}; }
-  bool has_waker() const noexcept { return phase == thread_phase::waiting && is_wait_for_thread(why) && object != 0; }
+  bool has_waker() const noexcept {
+    return phase == thread_phase::waiting && is_wait_for_thread(why) && waker != trace::no_thread;
+  }
 };
 
 // Where a thread took the oldest and the newest of the locks that it holds, and the request that it works on.
@@ -108,6 +111,12 @@ struct thread_track {
   std::vector<marked_span> drains;  // when it worked off the queue that a long step had built
 };
 
+// A thread that yields and is soon back has only paused in its own work.
+inline bool is_pause(const thread_segment& segment, std::uint64_t end, const stall_limits& limits) noexcept {
+  return segment.phase == thread_phase::runnable && segment.why == trace::reason::yield &&
+         end - segment.start < limits.least_ns;
+}
+
 enum class worker_phase : std::uint8_t { unknown, loop, turn };
 
 struct worker_segment {
@@ -147,7 +156,7 @@ struct lock_segment {
   bool is_held() const noexcept { return held_since != never; }
 };
 
-// Only times with waiters are covered.
+// Only times with waiters are covered. A semaphore, a channel or the like has a track too, with drains alone.
 struct lock_track {
   std::vector<lock_segment> segments;
   std::vector<marked_span> drains;

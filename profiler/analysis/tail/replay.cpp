@@ -113,7 +113,7 @@ std::uint64_t replay::held_up_ns(const thread_state& thread) const {
   if (thread.track.segments.empty()) return 0;
   const thread_segment& last = thread.track.segments.back();
   const bool own_doing =
-      last.phase == thread_phase::running ||
+      last.phase == thread_phase::running || is_pause(last, now_, limits_) ||
       (last.phase == thread_phase::waiting && !is_lock_wait(last.why) && !is_wait_for_thread(last.why));
   return thread.held_up_ns + (own_doing ? 0 : now_ - last.start);
 }
@@ -122,6 +122,7 @@ std::uint64_t replay::held_up_ns(const thread_state& thread) const {
 thread_segment& replay::enter_phase(thread_state& thread, thread_phase phase, std::uint16_t worker) {
   thread.held_up_ns = held_up_ns(thread);
   if (thread.queued_on != nullptr) std::exchange(thread.queued_on, nullptr)->dequeued();
+  if (thread.in_line_for != nullptr) leave_line(thread);
   threads_.note_change(thread);
   std::vector<thread_segment>& segments = thread.track.segments;
   const trace::graph_node last = segments.empty() ? trace::graph_node{} : segments.back().node();
@@ -200,10 +201,10 @@ void replay::leave(thread_state& thread, const event& happened) {
     if (!woken && (!thread.inherits_request || thread.track.begins_requests)) become_idle(thread);
   }
   next.awaits_input = is_input_wait(why) && happened.object == thread.input_descriptor;
-  if (is_lock_wait(why)) {
-    next.object = happened.object;
-    join_queue(thread, happened);
-  }
+  next.object = happened.object;
+  if (is_lock_wait(why)) join_queue(thread, happened);
+  if (is_wait_for_thread(why) && why != reason::join && happened.object != 0 && !woken && thread.in_request())
+    join_line(thread, happened.object);
   if (woken) end_wait(thread, thread.early_outcome, thread.early_waker);
 }
 
@@ -279,7 +280,7 @@ record_fate replay::trim_thread(thread_state& thread, std::uint64_t time) {
   // Nothing may point to what is erased, even if the events made no sense.
   const auto runs_it = [&](const auto& worker) { return worker && worker->running == &thread; };
   if (thread.exited <= time && thread.holds.empty() && thread.queued_for == nullptr && thread.woken_for == nullptr &&
-      thread.queued_on == nullptr && std::ranges::none_of(workers_, runs_it))
+      thread.queued_on == nullptr && thread.in_line_for == nullptr && std::ranges::none_of(workers_, runs_it))
     return record_fate::erase;
 
   const bool was_at_rest = track.segments.size() <= 1 && track.contexts.size() <= 1 && track.calls.empty() &&

@@ -76,8 +76,9 @@ class replay {
     std::uint64_t exited = never;
     std::uint16_t last_worker = trace::no_worker;
     worker_replay* queued_on = nullptr;
-    lock_state* queued_for = nullptr;  // from blocking on a lock until it runs again
-    lock_state* woken_for = nullptr;   // from its wake until it takes the lock or stops again
+    lock_state* queued_for = nullptr;   // from blocking on a lock until it runs again
+    lock_state* woken_for = nullptr;    // from its wake until it takes the lock or stops again
+    lock_state* in_line_for = nullptr;  // while a request of its waits at a semaphore, a channel or the like
     std::uint64_t queued_since = 0;
 
     bool woken_early = false;
@@ -126,6 +127,10 @@ class replay {
     thread_state* heir = nullptr;
     backlog waiters;
 
+    std::uint64_t in_line = 0;
+    std::uint64_t line_moved = 0;  // when the line formed, or someone last got through it
+    std::uint64_t usual_gap_ns = 0;
+
     void recycle() { *this = {}; }
   };
 
@@ -166,6 +171,9 @@ class replay {
   void end_wait(thread_state& thread, trace::outcome how, std::uint16_t worker);
   std::uint64_t ready_time(const thread_segment& wait, const trace::event& wake);
   void note_waker(thread_state& thread, const trace::event& wake);
+  void join_line(thread_state& thread, std::uint64_t object);
+  void move_line(lock_state& line, trace::thread_id waker);
+  void leave_line(thread_state& thread);
   void note_fork(thread_state& parent, const thread_state& child);
 
   // replay_requests.cpp: requests and steps

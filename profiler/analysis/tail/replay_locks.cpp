@@ -142,7 +142,8 @@ void replay::note_obstacle(lock_state& lock) {
 record_fate replay::trim_lock(lock_state& lock, std::uint64_t time) const {
   trim_segments(lock.track.segments, time);
   trim_spans(lock.track.drains, time);
-  if (lock.queued > 0 || (!lock.track.segments.empty() && lock.track.segments.back().start > time))
+  if (lock.queued > 0 || lock.in_line > 0 || !lock.track.drains.empty() ||
+      (!lock.track.segments.empty() && lock.track.segments.back().start > time))
     return record_fate::visit_again;
   return lock.holds.empty() && lock.woken == 0 ? record_fate::erase : record_fate::rest;
 }

@@ -53,7 +53,7 @@ void replay::begin_step(thread_state& thread) {
   thread.step_held_up_before_ns = held_up_ns(thread);
 }
 
-// A step is long if the thread's own doing made it so. The usual length follows a fall quickly, and a rise slowly.
+// A step is long if the thread's own doing made it so.
 void replay::end_step(thread_state& thread, std::uint64_t& usual_ns) {
   if (thread.step_start == never) return;
   const std::uint64_t length_ns = now_ - thread.step_start;
@@ -64,11 +64,7 @@ void replay::end_step(thread_state& thread, std::uint64_t& usual_ns) {
     thread.track.long_steps.push_back({step.start, step.end, step});
     if (own_ns >= length_ns / 2) thread.clients.begin(step, now_);
   }
-  if (usual_ns == 0) {
-    usual_ns = own_ns;
-  } else {
-    usual_ns = own_ns < usual_ns ? (usual_ns + own_ns) / 2 : usual_ns + std::min(own_ns - usual_ns, usual_ns + 8) / 8;
-  }
+  follow_usual(usual_ns, own_ns);
   begin_step(thread);
 }
 

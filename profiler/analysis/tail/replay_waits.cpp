@@ -5,6 +5,11 @@
 #include "profiler/analysis/tail/replay.hpp"
 
 namespace ldb::analysis {
+namespace {
+
+constexpr std::uint64_t longest_wake_ns = 20'000;
+
+}  // namespace
 
 void replay::wake(const trace::event& happened) {
   thread_state& thread = thread_of(happened.thread);
@@ -39,9 +44,10 @@ void replay::end_wait(thread_state& thread, trace::outcome how, std::uint16_t wo
 
 void replay::note_waker(thread_state& thread, const trace::event& wake) {
   thread_segment& wait = thread.track.segments.back();
-  if (wait.why == trace::reason::blocking_call) wait.object = wake.other;
+  if (wait.why == trace::reason::blocking_call) wait.waker = wake.other;
   if (!is_wait_for_thread(wait.why) || wake.other == thread.id) return;
-  wait.object = wake.other;
+  wait.waker = wake.other;
+  if (thread.in_line_for != nullptr) move_line(*thread.in_line_for, wake.other);
   thread_state* const waker = threads_.find(wake.other);
   if (waker == nullptr) return;
 
@@ -51,7 +57,7 @@ void replay::note_waker(thread_state& thread, const trace::event& wake) {
     if (waker->track.identity.parent == thread.id) note_fork(thread, *waker);
   } else if (waker->step_start != never) {
     // One piece of work may be for many, whom it then wakes one after another.
-    constexpr std::uint64_t longest_wake_ns = 20'000;
+
     waker->clients.note_wait(thread.in_request() ? now_ - wait.start : 0);
     if (now_ - waker->step_start > longest_wake_ns) {
       waker->batch_start = waker->step_start;
@@ -59,6 +65,29 @@ void replay::note_waker(thread_state& thread, const trace::event& wake) {
     }
     wait.own_since = waker->batch_start;
   }
+}
+
+void replay::join_line(thread_state& thread, std::uint64_t object) {
+  lock_state& line = lock_of(object);
+  if (line.in_line++ == 0) line.line_moved = now_;
+  thread.in_line_for = &line;
+  thread.queued_since = now_;
+}
+
+// A line that stood still for unusually long was stalled by the thread that has now moved it.
+void replay::move_line(lock_state& line, trace::thread_id waker) {
+  const std::uint64_t since = std::exchange(line.line_moved, now_);
+  if (now_ - since <= longest_wake_ns) return;
+  if (line.in_line > 1 && now_ - since >= 4 * line.usual_gap_ns + limits_.least_ns)
+    line.waiters.begin({.what = activity::own, .thread = waker, .start = since, .end = now_}, now_);
+  if (line.in_line > 1) follow_usual(line.usual_gap_ns, now_ - since);
+}
+
+void replay::leave_line(thread_state& thread) {
+  lock_state& line = *std::exchange(thread.in_line_for, nullptr);
+  locks_.note_change(line);
+  line.waiters.note_wait(now_ - thread.queued_since);
+  if (--line.in_line == 0) line.waiters.drained(now_, line.track.drains);
 }
 
 // The critical path runs back through the child that ended the wait, as far as its start.

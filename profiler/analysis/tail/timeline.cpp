@@ -58,7 +58,7 @@ std::vector<timeline_call> calls_of(const followed_request& followed, place_name
   std::vector<timeline_call> calls;
   for (const auto& [thread, made] : followed.calls) {
     const named_place& place = names[made.place];
-    if (!place.library_call.empty()) {
+    if (!place.library_call.empty() && place.library_call.find("invoke") == std::string::npos) {  // not a mere wrapper
       calls.push_back({made.start, made.end, thread, 0, {place.library_call, ""}});
     } else if (place.is_users_call) {
       calls.push_back({made.start, made.end, thread, 0, place.site.frames.front()});

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::uint64_t most_pieces = 400;
 constexpr std::size_t most_calls = 200;
+constexpr double least_culprit_share = 0.02;
 
 void note_calls(followed_request& followed, std::span<const tally::piece> pieces, const replay& history,
                 code_reader& code) {
@@ -19,10 +20,15 @@ void note_calls(followed_request& followed, std::span<const tally::piece> pieces
       times_at_fault[each.thread].push_back({each.start, each.end});
 
   std::vector<followed_request::call>& calls = followed.calls;
-  for (const auto& [id, spans] : times_at_fault)
-    if (const thread_track* const thread = history.thread(id); thread != nullptr && !thread->calls.empty())
-      for (const placed_call& call : code.calls_of(*thread))
-        if (any_span_in(spans, call.start, call.end)) calls.push_back({id, call});
+  for (const auto& [id, spans] : times_at_fault) {
+    std::uint64_t time_ns = 0;
+    for (const span_set::span& each : spans) time_ns += each.end - each.start;
+    const thread_track* const thread = history.thread(id);
+    if (thread == nullptr || share_of(time_ns, pieces.back().end - pieces.front().start) < least_culprit_share)
+      continue;
+    for (const placed_call& call : code.calls_of(*thread))
+      if (any_span_in(spans, call.start, call.end)) calls.push_back({id, call});
+  }
 
   // A call that spans two windows is met twice, and the second time only in part.
   const auto identity = [](const followed_request::call& each) {
