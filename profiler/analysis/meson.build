@@ -49,6 +49,9 @@ tail_lib = static_library(
   ],
   implicit_include_directories: false,
   link_with: analysis_lib,
+  # Its small functions run for every event, and are worth inlining into each other.
+  cpp_args: '-fno-semantic-interposition',
+  override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
   dependencies: format_dep,
 )
 

@@ -141,12 +141,15 @@ void reader::decode_chains(payload_cursor& payload) {
   });
 }
 
-void reader::decode_events(payload_cursor& payload) {
+void reader::decode_events(payload_cursor& whole) {
+  payload_cursor payload = whole;  // a copy stays in registers
   // Each block starts where the one before it ended, which exposes one that is missing or out of place.
   std::uint64_t time = payload.number();
   if (time != end_time_) payload.fail();
   lost_events_ = payload.number();
 
+  const std::size_t chains = defined_.chains.size();
+  const std::size_t names = defined_.names.size();
   std::uint16_t worker = 0;
   std::array<std::uint64_t, 256> last_object{};
   while (!payload.at_end()) {
@@ -157,8 +160,8 @@ void reader::decode_events(payload_cursor& payload) {
     time += payload.number_below(max_time_ns - time);
     if (fields & has_worker) worker = static_cast<std::uint16_t>(payload.number_below(no_worker + 1));
     if (fields & has_detail) next.detail = static_cast<std::uint8_t>(payload.number_below(256));
-    if (fields & has_site) next.site = static_cast<chain_id>(payload.number_below(defined_.chains.size()));
-    if (fields & has_name) next.name = static_cast<name_id>(payload.number_below(defined_.names.size()));
+    if (fields & has_site) next.site = static_cast<chain_id>(payload.number_below(chains));
+    if (fields & has_name) next.name = static_cast<name_id>(payload.number_below(names));
     if (fields & has_thread) next.thread = payload.number();
     if (fields & has_other) next.other = payload.number();
     if (fields & has_object) next.object = last_object[kind] += unzigzag(payload.number());
@@ -167,6 +170,7 @@ void reader::decode_events(payload_cursor& payload) {
     next.worker = worker;
   }
   end_time_ = time;
+  whole = payload;
 }
 
 void reader::decode_graph(payload_cursor& payload) {

@@ -51,7 +51,7 @@ class reader {
   void decode(block_type type);
   void decode_process(payload_cursor& payload);
   void decode_chains(payload_cursor& payload);
-  void decode_events(payload_cursor& payload);
+  void decode_events(payload_cursor& whole);
   void decode_graph(payload_cursor& payload);
   void decode_zones(payload_cursor& payload);
   void decode_mappings(payload_cursor& payload);

@@ -44,6 +44,8 @@ class payload_cursor {
   std::uint8_t byte() noexcept { return at_end() ? fail() : static_cast<std::uint8_t>(*next_++); }
 
   std::uint64_t number() noexcept {
+    if (!at_end() && static_cast<std::uint8_t>(*next_) < 0x80) [[likely]]
+      return static_cast<std::uint8_t>(*next_++);
     std::uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && !at_end(); shift += 7) {
       const auto part = static_cast<std::uint8_t>(*next_++);

@@ -33,6 +33,7 @@ struct tally {
   };
 
   account charges;
+  std::uint64_t requests = 0;  // that have been settled to their ends
   trace::name_id request = trace::no_name;
   bool is_slow = false;
   bool keeps_pieces = false;  // for a single request

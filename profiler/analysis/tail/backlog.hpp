@@ -26,14 +26,12 @@ class backlog {
  public:
   // A stall ended now. A much smaller one than the last is only part of that one's drain.
   void begin(const stall& cause, std::uint64_t now) {
-    if (now > deadline_) waiting_.clear();
-    if (waiting_.empty()) longest_ns_ = deadline_ = 0;
+    const auto open = std::ranges::find_if(waiting_, [&](const marked_span& each) { return is_in_time(each, now); });
+    waiting_.erase(waiting_.begin(), open);
+    if (waiting_.empty()) longest_ns_ = 0;
     longest_ns_ = std::max(longest_ns_, cause.length_ns());
-    std::uint64_t deadline = now;
-    add_to(deadline, times(max_drain_ratio, cause.length_ns()));
-    deadline_ = std::max(deadline_, deadline);
     if (!waiting_.empty()) {
-      if (cause.length_ns() < waiting_.back().cause.length_ns() / 2) return;
+      if (cause.length_ns() < waiting_.back().cause.length_ns() / 2 && is_in_time(waiting_.back(), now)) return;
       waiting_.back().end = now;
       if (waiting_.size() == most_stalls_in_a_row) waiting_.erase(waiting_.begin());
     }
@@ -50,7 +48,7 @@ class backlog {
     if (waiting_.empty() || time < since()) return;
     waiting_.back().end = time;
     for (const marked_span& each : waiting_)
-      if (time <= deadline_ && each.start < each.end) drains.push_back(each);
+      if (is_in_time(each, time) && each.start < each.end) drains.push_back(each);
     waiting_.clear();
   }
 
@@ -58,7 +56,9 @@ class backlog {
 
   // The start of the oldest stall whose queue may yet drain in time; the present if there is none.
   std::uint64_t undecided_since(std::uint64_t now) const noexcept {
-    return waiting_.empty() || now > deadline_ ? now : waiting_.front().cause.start;
+    for (const marked_span& each : waiting_)
+      if (is_in_time(each, now)) return each.cause.start;
+    return now;
   }
 
  private:
@@ -66,9 +66,12 @@ class backlog {
   static constexpr std::uint64_t max_wait_ratio = 2;
   static constexpr std::size_t most_stalls_in_a_row = 8;
 
+  static bool is_in_time(const marked_span& drain, std::uint64_t time) noexcept {
+    return (time - drain.start) / max_drain_ratio <= drain.cause.length_ns();
+  }
+
   std::vector<marked_span> waiting_;  // for the queue to go
   std::uint64_t longest_ns_ = 0;
-  std::uint64_t deadline_ = 0;
 };
 
 }  // namespace ldb::analysis

@@ -58,16 +58,20 @@ void code_reader::read_wait(const thread_segment& wait, culprit who, std::uint64
 void code_reader::read_running(const thread_track& thread, const thread_segment& segment, trace::chain_id hold,
                                const culprit& who, cut context) {
   const worker_track* const worker = history_.worker(segment.worker);
+  const bool has_samples =
+      worker != nullptr &&
+      !scan_.samples.between(segment.worker, segment.start, end_of(thread.segments, segment)).empty();
   const auto read_piece = [&](const placed_call* call, culprit doer, cut piece) {
-    if (worker != nullptr && read_samples(thread.id, segment.worker, doer, piece)) return;
+    if (has_samples && read_samples(thread.id, segment.worker, doer, piece)) return;
     if (call != nullptr && (hold == trace::no_chain || call->start >= context.start)) {
       doer.place = call->place;
     } else if (hold != trace::no_chain) {
       doer.place = places_.of_chain(hold);
-    } else if (const worker_segment* const turn =
-                   worker != nullptr ? segment_at(worker->segments, piece.from) : nullptr) {
-      const cut whole{turn->start, end_of(worker->segments, *turn), piece.from, piece.to};
-      if (read_samples(thread.id, segment.worker, doer, whole)) return;
+    } else {
+      const worker_segment* const turn = has_samples ? segment_at(worker->segments, piece.from) : nullptr;
+      if (turn != nullptr && read_samples(thread.id, segment.worker, doer,
+                                          {turn->start, end_of(worker->segments, *turn), piece.from, piece.to}))
+        return;
       // A thread yields in the midst of its work, whereas it may wait anywhere else.
       if (doer.to.why == trace::reason::yield) doer.place = places_.of_chain(doer.to.site);
     }

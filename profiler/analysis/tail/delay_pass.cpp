@@ -132,6 +132,7 @@ class delay_pass {
     if (settled_ == 0 && request.waited_ns > request.begin)
       add_to(result.charges[{.what = activity::before_recording, .way = {stance::unread}}],
              request.waited_ns - request.begin);
+    if (request.end() <= until) ++result.requests;
     if (request.recorded_arrival() < until && request.end() > settled_) chains.add(request, result, settled_, until);
   }
 

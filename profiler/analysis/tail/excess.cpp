@@ -86,12 +86,18 @@ std::vector<debt> debts_of(const account& charges, std::size_t row) {
   return debts;
 }
 
+std::uint64_t mean_ns(const tally& some) {
+  std::uint64_t total_ns = 0;
+  for (const auto& [on, time_ns] : some.charges) add_to(total_ns, time_ns);
+  return some.requests == 0 ? 0 : total_ns / some.requests;
+}
+
 usual_work::usual_work(const ledger& charges, const latency_table& latency, place_names& names)
     : latency_{latency}, names_{names}, typical_ns_(charges.rows.size()), in_stalls_(charges.rows.size()) {
   for (std::size_t row = 0; row < charges.rows.size(); ++row)
     for (const debt& each : debts_of(charges.rows[row].typical.charges, row))
       if (is_own_doing(each.on) && runs_code(each.on))
-        typical_ns_[row][names[each.on.who.place].path] += share_of(each.delay_ns, latency.rows()[row].typical_count);
+        typical_ns_[row][names[each.on.who.place].path] += share_of(each.delay_ns, charges.rows[row].typical.requests);
 
   for (const episode& stall : charges.stalls.episodes) {
     const std::size_t row = row_of(stall);
@@ -146,7 +152,7 @@ std::vector<debt> excess_of(const ledger& charges, const latency_table& latency,
     const request_summary& summary = latency.rows()[row];
     std::vector<debt> slow = debts_of(charges.rows[row].slow.charges, row);
     std::vector<debt> typical = debts_of(charges.rows[row].typical.charges, row);
-    scale_to(times(summary.slow_count, summary.typical_ns), typical);
+    scale_to(times(summary.slow_count, mean_ns(charges.rows[row].typical)), typical);
     if (summary.is_typical_slow) std::erase_if(typical, [](const debt& each) { return !is_own_doing(each.on); });
     std::uint64_t granted_ns = 0;
     for (const debt& each : typical) add_to(granted_ns, each.delay_ns);

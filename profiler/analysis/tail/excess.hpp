@@ -20,6 +20,8 @@ struct debt {
 // In an order that depends only on the charges.
 std::vector<debt> debts_of(const account& charges, std::size_t row);
 
+std::uint64_t mean_ns(const tally& some);  // zero of none
+
 // The code that a typical request of each name runs itself.
 class usual_work {
  public:

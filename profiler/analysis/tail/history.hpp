@@ -125,7 +125,6 @@ struct worker_segment {
   trace::name_id request = trace::no_name;
   worker_phase phase = worker_phase::unknown;
   bool in_request = false;
-  bool serves_requests = false;  // now or at other times
 };
 
 enum class absence : std::uint8_t { preempted, in_system_call, idle };
@@ -207,11 +206,12 @@ bool any_span_in(const std::vector<Span>& spans, std::uint64_t from, std::uint64
   return next != spans.end() && next->start < to;
 }
 
-// These drop what ended by `time`, and give back the memory of a burst.
+// These drop what ended by `time`, once that is worth moving the rest for, and give back the memory of a burst.
 template <typename Item>
 void drop_until(std::vector<Item>& items, typename std::vector<Item>::iterator kept) {
   constexpr std::size_t spare_items = 16;
   const std::size_t before = items.size();
+  if (kept - items.begin() < items.end() - kept) return;
   items.erase(items.begin(), kept);
   if (items.capacity() > 4 * before + spare_items) items.shrink_to_fit();
 }

@@ -11,7 +11,9 @@ namespace {
 constexpr std::uint64_t least_slow_ns = 100'000;      // below this, a system call or an interrupt makes a request slow
 constexpr std::uint64_t usual_margin_ns = 1'000'000;  // keeps the many small hiccups from outweighing a rare stall
 constexpr std::uint64_t spreads_to_be_slow = 4;
-constexpr std::uint64_t typical_requests_of_a_name = 512;
+constexpr double fewest_typical_requests = 16;
+constexpr double most_typical_requests = 512;
+constexpr double events_for_typical_requests = 200'000;  // that they span, for each name
 constexpr std::uint64_t fewest_with_a_tail = 20;
 constexpr double least_tail_share = 0.01;
 
@@ -23,10 +25,13 @@ constexpr std::uint64_t heavy_request_ratio = 4;
 // Ask for rising ranks. It reorders the values.
 class rank_finder {
  public:
-  explicit rank_finder(std::span<std::uint64_t> values) : values_{values} {}
+  explicit rank_finder(std::span<std::uint64_t> values, std::size_t more_zeros = 0)
+      : values_{values}, zeros_{more_zeros} {}
 
   std::uint64_t at(std::size_t per_mille) {
-    const std::size_t rank = (values_.size() * per_mille + 999) / 1000 - 1;
+    std::size_t rank = ((zeros_ + values_.size()) * per_mille + 999) / 1000 - 1;
+    if (rank < zeros_) return 0;
+    rank -= zeros_;
     const std::span<std::uint64_t> rest = values_.subspan(done_);
     std::ranges::nth_element(rest, rest.begin() + static_cast<std::ptrdiff_t>(rank - done_));
     done_ = rank;
@@ -35,6 +40,7 @@ class rank_finder {
 
  private:
   std::span<std::uint64_t> values_;
+  std::size_t zeros_;
   std::size_t done_ = 0;
 };
 
@@ -57,50 +63,54 @@ std::uint64_t adaptive_slow_ns(const percentiles& latency) noexcept {
 latency_table::latency_table(const request_scan& scan, std::optional<std::uint64_t> slow_ns) {
   count_names(scan);
   typical_.resize(rows_.size());
-  measure(
-      scan, [](const finished_request& request) { return request.handler_ns; },
-      [&](std::size_t row, std::vector<std::uint64_t>& values) { rows_[row].handler = percentiles_of(values); });
-  measure(
-      scan, [](const finished_request& request) { return request.latency_ns(); },
-      [&](std::size_t row, std::vector<std::uint64_t>& values) {
-        request_summary& summary = rows_[row];
-        summary.latency = percentiles_of(values);
-        summary.slow_ns = slow_ns.value_or(adaptive_slow_ns(summary.latency));
-        for (const std::uint64_t latency : values) {
-          if (latency <= summary.slow_ns) continue;
-          ++summary.slow_count;
-          add_to(summary.slow_total_ns, latency);
-        }
-        choose_typical(row, values);
-      });
-  choose_limits(scan);
+  struct figures {
+    std::vector<std::uint64_t> latencies;
+    std::vector<std::uint64_t> handlers;
+  };
+  std::vector<figures> all(rows_.size());
+  std::vector<std::vector<std::uint64_t>> long_turns(rows_.size());
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    all[row].latencies.reserve(rows_[row].count);
+    all[row].handlers.reserve(rows_[row].count);
+  }
+  scan.finished.for_each([&](const finished_request& request) {
+    const std::size_t row = row_of(request.name);
+    all[row].latencies.push_back(request.latency_ns());
+    all[row].handlers.push_back(request.handler_ns);
+    if (request.longest_turn_ns != 0) long_turns[row].push_back(request.longest_turn_ns);
+  });
+
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    auto [latencies, handlers] = std::move(all[row]);
+    request_summary& summary = rows_[row];
+    summary.handler = percentiles_of(handlers);
+    summary.latency = percentiles_of(latencies);
+    summary.slow_ns = slow_ns.value_or(adaptive_slow_ns(summary.latency));
+    for (const std::uint64_t latency : latencies) {
+      if (latency <= summary.slow_ns) continue;
+      ++summary.slow_count;
+      add_to(summary.slow_total_ns, latency);
+    }
+    choose_typical(row, latencies, share_of(scan.facts.events, scan.facts.end_time));
+  }
+  choose_limits(long_turns);
 }
 
 void latency_table::count_names(const request_scan& scan) {
   const std::vector<std::string>& names = scan.facts.defined.names;
   row_of_id_.assign(names.size(), never);
   std::map<std::string_view, std::size_t> row_of_text;
-  scan.finished.for_each([&](const finished_request& request) {
-    std::size_t& row = row_of_id_[request.name];
-    if (row == never) row = row_of_text.try_emplace(names[request.name], rows_.size()).first->second;
-    if (row == rows_.size()) rows_.emplace_back().name = names[request.name];
-    ++rows_[row].count;
-  });
-}
-
-// One figure at a time, so that only eight bytes a request are unpacked at once.
-template <typename Figure, typename Use>
-void latency_table::measure(const request_scan& scan, Figure figure, Use use) const {
-  std::vector<std::vector<std::uint64_t>> values(rows_.size());
-  for (std::size_t row = 0; row < rows_.size(); ++row) values[row].reserve(rows_[row].count);
-  scan.finished.for_each(
-      [&](const finished_request& request) { values[row_of(request.name)].push_back(figure(request)); });
-  for (std::size_t row = 0; row < rows_.size(); ++row) use(row, values[row]);
+  for (std::size_t id = 0; id < scan.counts.size(); ++id) {
+    if (scan.counts[id] == 0) continue;
+    const std::size_t row = row_of_id_[id] = row_of_text.try_emplace(names[id], rows_.size()).first->second;
+    if (row == rows_.size()) rows_.emplace_back().name = names[id];
+    rows_[row].count += scan.counts[id];
+  }
 }
 
 // The middle half of those that are not slow. Under a threshold that nearly all requests pass, the ordinary ones are
 // slow too. If a tail stands out from them, that is still what is to be explained; if not, all of their time is.
-void latency_table::choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies) {
+void latency_table::choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies, double events_per_ns) {
   request_summary& summary = rows_[row];
   std::uint64_t limit_ns = summary.slow_ns;
   if (summary.latency.p10_ns > limit_ns && summary.count >= fewest_with_a_tail) {
@@ -117,7 +127,11 @@ void latency_table::choose_typical(std::size_t row, std::vector<std::uint64_t>& 
   band& middle = typical_[row] = {ranks.at(250), ranks.at(750)};
   const auto count = std::ranges::count_if(
       latencies, [&](std::uint64_t latency) { return latency >= middle.least_ns && latency <= middle.most_ns; });
-  middle.stride = static_cast<std::uint64_t>(count) / typical_requests_of_a_name + 1;
+  const double events_in_one = events_per_ns * static_cast<double>(middle.most_ns) + 1;
+  const double wanted =
+      std::clamp(events_for_typical_requests / events_in_one, fewest_typical_requests, most_typical_requests);
+  middle.stride = static_cast<std::uint64_t>(static_cast<double>(count) / wanted + 0.5);
+  middle.stride = std::max<std::uint64_t>(middle.stride, 1);
 }
 
 bool latency_table::is_typical(const finished_request& request) const noexcept {
@@ -126,29 +140,22 @@ bool latency_table::is_typical(const finished_request& request) const noexcept {
          hash_of({request.id, request.begin}) % middle.stride == 0;
 }
 
-void latency_table::choose_limits(const request_scan& scan) {
+void latency_table::choose_limits(std::vector<std::vector<std::uint64_t>>& long_turns) {
   const auto worst = std::ranges::max_element(rows_, {}, &request_summary::slow_total_ns);
   limits_.least_ns = std::clamp(worst == rows_.end() ? never : worst->slow_ns / 2, least_stall_ns, usual_stall_ns);
 
   std::vector<std::uint64_t> unusual_ns(rows_.size());
   std::map<std::uint64_t, std::uint64_t> requests_by_usual_turn;
   std::uint64_t requests = 0;
-  const auto turn_of = [&](const finished_request& request) {
-    if (request_summary& summary = rows_[row_of(request.name)]; is_typical(request)) {
-      ++summary.typical_count;
-      add_to(summary.typical_ns, request.latency_ns());
-    }
-    return request.longest_turn_ns;
-  };
-  measure(scan, turn_of, [&](std::size_t row, std::vector<std::uint64_t>& turns) {
-    rank_finder ranks{turns};
-    const std::uint64_t usual_ns = ranks.at(100);
-    unusual_ns[row] = usual_ns;
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    const std::uint64_t count = rows_[row].count;
+    rank_finder ranks{long_turns[row], count - long_turns[row].size()};
+    const std::uint64_t usual_ns = unusual_ns[row] = ranks.at(100);
     add_to(unusual_ns[row],
            std::max({limits_.least_ns, usual_ns / 2, times(spreads_to_be_unusual, ranks.at(250) - usual_ns)}));
-    requests_by_usual_turn[usual_ns] += turns.size();
-    requests += turns.size();
-  });
+    requests_by_usual_turn[usual_ns] += count;
+    requests += count;
+  }
 
   for (const std::size_t row : row_of_id_)
     limits_.unusual_ns.push_back(row == never ? limits_.least_ns : unusual_ns[row]);
@@ -157,8 +164,6 @@ void latency_table::choose_limits(const request_scan& scan) {
     limits_.heavy_ns = std::max(limits_.least_ns, times(heavy_request_ratio, usual_ns));
     if ((lighter += count) >= requests / 10) break;
   }
-
-  for (request_summary& summary : rows_) summary.typical_ns /= std::max<std::uint64_t>(summary.typical_count, 1);
 }
 
 }  // namespace ldb::analysis

@@ -31,12 +31,14 @@ struct request_summary {
   std::uint64_t slow_count = 0;  // of those that took longer than that
   std::uint64_t slow_total_ns = 0;
 
-  // A sample of the ordinary requests, which the slow ones are compared with. There may be none.
+  // The slow ones are compared with a sample of the ordinary ones, if there are any. If those are slow too, only their
+  // own work is taken for granted, and not their waits for others.
+  bool is_typical_slow = false;
+
+  // Known once their time has been divided.
   std::uint64_t typical_count = 0;
   std::uint64_t typical_ns = 0;  // their mean
-  bool is_typical_slow = false;  // then only their own work is taken for granted, and not their waits for others
-
-  std::uint64_t delay_ns = 0;  // what the slow ones took beyond that; known once their time has been divided
+  std::uint64_t delay_ns = 0;    // what the slow ones took beyond that
 };
 
 class latency_table {
@@ -63,10 +65,8 @@ class latency_table {
   };
 
   void count_names(const request_scan& scan);
-  template <typename Figure, typename Use>
-  void measure(const request_scan& scan, Figure figure, Use use) const;
-  void choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies);
-  void choose_limits(const request_scan& scan);
+  void choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies, double events_per_ns);
+  void choose_limits(std::vector<std::vector<std::uint64_t>>& long_turns);
 
   std::vector<request_summary> rows_;
   std::vector<std::size_t> row_of_id_;

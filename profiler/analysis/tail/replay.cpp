@@ -70,21 +70,27 @@ void replay::add_stop(std::uint64_t from, std::uint64_t to) {
 }
 
 replay::thread_state& replay::thread_of(trace::thread_id id) {
-  thread_state* thread = threads_.find(id);
-  if (thread == nullptr) {
-    thread = &threads_.add(id);
-    thread->track.id = id;
-    const auto known = lasting_.identities.find(id);
-    thread->track.identity = known != lasting_.identities.end() ? known->second : thread_identity{};
-  }
-  threads_.note_change(*thread);
-  return *thread;
+  thread_state* const known = threads_.find(id);
+  thread_state& thread = known != nullptr ? *known : add_thread(id);
+  threads_.note_change(thread);
+  return thread;
+}
+
+[[gnu::noinline]] replay::thread_state& replay::add_thread(trace::thread_id id) {
+  thread_state& thread = threads_.add(id);
+  thread.track.id = id;
+  const auto known = lasting_.identities.find(id);
+  thread.track.identity = known != lasting_.identities.end() ? known->second : thread_identity{};
+  return thread;
 }
 
 replay::worker_state* replay::worker_of(std::uint16_t number) {
   if (number < workers_.size() && workers_[number]) [[likely]]
     return workers_[number].get();
-  if (number == no_worker) return nullptr;
+  return number == no_worker ? nullptr : add_worker(number);
+}
+
+[[gnu::noinline]] replay::worker_state* replay::add_worker(std::uint16_t number) {
   if (number >= workers_.size()) workers_.resize(number + 1);
   workers_[number] = std::make_unique<worker_state>(worker_state{{number, start_, limits_}});
   worker_tracks_.push_back(&workers_[number]->replay.track());
@@ -126,8 +132,13 @@ thread_segment& replay::enter_phase(thread_state& thread, thread_phase phase, st
   threads_.note_change(thread);
   std::vector<thread_segment>& segments = thread.track.segments;
   const trace::graph_node last = segments.empty() ? trace::graph_node{} : segments.back().node();
-  segments.push_back({.start = now_, .phase = phase, .why = last.why, .worker = worker, .site = last.site});
-  return segments.back();
+  thread_segment& next = segments.emplace_back();
+  next.start = now_;
+  next.phase = phase;
+  next.why = last.why;
+  next.worker = worker;
+  next.site = last.site;
+  return next;
 }
 
 void replay::make_runnable(thread_state& thread, std::uint16_t worker) {
@@ -228,19 +239,23 @@ void replay::enter(thread_state& thread, std::uint16_t worker) {
 }
 
 void replay::begin_turn(thread_state& thread) {
-  if (worker_replay* const worker = worker_under(thread))
-    worker->begin_turn(
-        {now_, thread.id, thread.works_on(), worker_phase::turn, thread.in_request(), thread.track.serves_requests});
+  worker_replay* const worker = worker_under(thread);
+  if (worker == nullptr) return;
+  worker_segment& turn = worker->begin_turn(now_);
+  turn.thread = thread.id;
+  turn.request = thread.works_on();
+  turn.in_request = thread.in_request();
 }
 
 void replay::note_context(thread_state& thread) {
   threads_.note_change(thread);
-  thread_context next{.start = now_, .request = thread.works_on()};
-  if (!thread.holds.empty()) {
-    next.first_hold = thread.holds.front()->site;
-    next.last_hold = thread.holds.back()->site;
-  }
-  thread.track.contexts.push_back(next);
+  ++thread.context_changes;
+  thread_context& next = thread.track.contexts.emplace_back();
+  next.start = now_;
+  next.request = thread.works_on();
+  if (thread.holds.empty()) return;
+  next.first_hold = thread.holds.front()->site;
+  next.last_hold = thread.holds.back()->site;
 }
 
 void replay::catch_up(std::uint64_t now) {

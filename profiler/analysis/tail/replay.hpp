@@ -66,12 +66,14 @@ class replay {
     std::uint64_t since = 0;
     std::uint64_t held_up_before_ns = 0;
     std::uint64_t limit_ns = 0;
+    std::uint64_t context_changes = 0;  // of its thread, once it had the lock
   };
   using hold_list = std::list<hold>;
 
   // The part of a thread's state that owns no memory.
   struct thread_facts {
     std::uint64_t held_up_ns = 0;  // in run queues and in waits for other threads, before the current segment
+    std::uint64_t context_changes = 0;
     std::uint64_t first_run = never;
     std::uint64_t exited = never;
     std::uint16_t last_worker = trace::no_worker;
@@ -153,6 +155,8 @@ class replay {
   // replay.cpp: threads and workers
   thread_state& thread_of(trace::thread_id id);
   worker_state* worker_of(std::uint16_t number);  // null for a kernel thread
+  thread_state& add_thread(trace::thread_id id);
+  worker_state* add_worker(std::uint16_t number);
   thread_state& actor_of(const trace::event& happened);
   worker_replay* worker_under(const thread_state& thread);  // null unless it is running on one
   std::uint64_t held_up_ns(const thread_state& thread) const;

@@ -5,6 +5,11 @@
 #include "profiler/analysis/tail/replay.hpp"
 
 namespace ldb::analysis {
+namespace {
+
+constexpr std::uint64_t longest_trifling_hold_ns = 10'000;
+
+}  // namespace
 
 replay::lock_state& replay::lock_of(std::uint64_t address) {
   lock_state* const known = locks_.find(address);
@@ -20,7 +25,11 @@ void replay::acquire(const trace::event& happened) {
   lock.name = happened.name;
 
   // A hold that this one could not overlap was never released: its lock was destroyed, and the address reused.
-  while (!lock.holds.empty() && !(shared && lock.holds.front().shared)) drop_hold(lock.holds.begin());
+  while (!lock.holds.empty() && !(shared && lock.holds.front().shared)) {
+    thread_state& former = *lock.holds.front().thread;
+    drop_hold(lock.holds.begin());
+    note_context(former);
+  }
 
   if (spare_holds_.empty()) spare_holds_.emplace_back();
   lock.holds.splice(lock.holds.end(), spare_holds_, spare_holds_.begin());
@@ -37,6 +46,7 @@ void replay::acquire(const trace::event& happened) {
   if (thread.woken_for == &lock) cease_as_heir(thread);
   note_obstacle(lock);
   note_context(thread);
+  lock.holds.back().context_changes = thread.context_changes;
 }
 
 void replay::release(const trace::event& happened) {
@@ -55,7 +65,18 @@ void replay::release(const trace::event& happened) {
     lock.waiters.begin(cause, now_);
     if (worker_replay* const worker = worker_under(thread)) worker->queue().begin(cause, now_);
   }
+  // A brief hold that no one waited for stays a part of what surrounds it.
+  std::vector<thread_context>& contexts = thread.track.contexts;
+  const bool is_trifle = !held.had_waiters && now_ - held.since < longest_trifling_hold_ns &&
+                         mine == thread.holds.rbegin() && contexts.size() > 1 &&
+                         thread.context_changes == held.context_changes;
   drop_hold(*mine);
+  if (is_trifle) {
+    contexts.pop_back();
+    --thread.context_changes;
+  } else {
+    note_context(thread);
+  }
   note_obstacle(lock);
 }
 
@@ -63,7 +84,6 @@ void replay::drop_hold(hold_list::iterator held) {
   thread_state& thread = *held->thread;
   thread.holds.erase(std::prev(std::find(thread.holds.rbegin(), thread.holds.rend(), held).base()));
   spare_holds_.splice(spare_holds_.begin(), held->lock->holds, held);
-  note_context(thread);
 }
 
 // A hold is a stall if the holder's own doing made it long. Its time in run queues and behind others is not that.

@@ -30,7 +30,8 @@ void describe_without_requests(std::istream& input, symbolizer& symbols, report&
 
 // The sample is spread evenly over the slow requests' time, so that each cause gets its share of it.
 std::vector<finished_request> choose_timelines(const request_scan& scan, const latency_table& latency,
-                                               const report_options& options, report& result) {
+                                               const report_options& options) {
+  if (options.slowest_timelines == 0 && options.sampled_timelines == 0 && !options.timeline_of) return {};
   const auto is_slower = [](const finished_request& left, const finished_request& right) {
     return std::pair{left.latency_ns(), right.id} > std::pair{right.latency_ns(), left.id};
   };
@@ -42,7 +43,6 @@ std::vector<finished_request> choose_timelines(const request_scan& scan, const l
   std::vector<finished_request> chosen;
   std::uint64_t passed_ns = 0;
   scan.finished.for_each([&](const finished_request& request) {
-    if (!result.slowest || is_slower(request, *result.slowest)) result.slowest = request;
     if (request.id == options.timeline_of) chosen.push_back(request);
     if (options.sampled_timelines > 0 && latency.is_slow(request)) {
       const std::uint64_t earlier = passed_ns / stride_ns;
@@ -116,6 +116,10 @@ void explain_requests(const ledger& charges, const request_scan& scan, const lat
   place_names names{charges.places, scan.samples, namer};
   const usual_work usual{charges, latency, names};
   const std::vector<debt> excess = excess_of(charges, latency, usual, names);
+  for (std::size_t row = 0; row < charges.rows.size(); ++row) {
+    result.requests[row].typical_count = charges.rows[row].typical.requests;
+    result.requests[row].typical_ns = mean_ns(charges.rows[row].typical);
+  }
   for (const debt& each : excess) {
     add_to(result.requests[each.row].delay_ns, each.delay_ns);
     add_to(result.delay_ns, each.delay_ns);
@@ -127,7 +131,7 @@ void explain_requests(const ledger& charges, const request_scan& scan, const lat
 
   for (const followed_request& each : charges.followed) {
     timeline& added = result.timelines.emplace_back(build_timeline(each, gatherer));
-    added.typical_ns = latency.rows()[latency.row_of(each.request.name)].typical_ns;
+    added.typical_ns = result.requests[latency.row_of(each.request.name)].typical_ns;
     added.is_slow = latency.is_slow(each.request);
   }
   if (!with_pictures) return;
@@ -153,6 +157,7 @@ report build_report(std::istream& input, symbolizer& symbols, const report_optio
   result.covered = facts.covered;
   result.zones = zones.finish();
   result.incomplete_requests = scan.incomplete;
+  result.slowest = scan.slowest;
   result.slow_ns = options.slow_ns;
   if (!result.slow_ns && facts.process.slow_ns != 0) result.slow_ns = facts.process.slow_ns;
 
@@ -167,7 +172,7 @@ report build_report(std::istream& input, symbolizer& symbols, const report_optio
   }
   if (result.requests.empty()) describe_without_requests(input, symbols, result);
 
-  const std::vector<finished_request> to_follow = choose_timelines(scan, latency, options, result);
+  const std::vector<finished_request> to_follow = choose_timelines(scan, latency, options);
   if (!to_follow.empty() || std::ranges::any_of(result.requests, &request_summary::slow_count)) {
     // A sample that could not be unwound into the program says less than its neighbours do.
     site_resolver sites{facts.defined, symbols};

@@ -39,7 +39,8 @@ void request_log::add(const finished_request& request) {
       trace::append_varint(last.bytes, number);
 }
 
-void request_log::decode(trace::payload_cursor& cursor, finished_request& request) {
+void request_log::decode(trace::payload_cursor& whole, finished_request& request) {
+  trace::payload_cursor cursor = whole;  // a copy stays in registers
   request.id += trace::unzigzag(cursor.number());
   request.name = static_cast<trace::name_id>(cursor.number());
   request.first_thread += trace::unzigzag(cursor.number());
@@ -50,6 +51,7 @@ void request_log::decode(trace::payload_cursor& cursor, finished_request& reques
   request.legs.resize(cursor.number());
   for (request_leg& leg : request.legs)
     leg = {static_cast<leg_kind>(cursor.number()), cursor.number(), cursor.number()};
+  whole = cursor;
 }
 
 }  // namespace ldb::analysis

@@ -70,7 +70,7 @@ class request_log {
 
  private:
   // Over the request before it.
-  static void decode(trace::payload_cursor& cursor, finished_request& request);
+  static void decode(trace::payload_cursor& whole, finished_request& request);
 
   std::vector<chunk> chunks_;
   finished_request last_;  // of the last chunk, without its legs

@@ -96,11 +96,13 @@ class request_scanner {
 
   void begin(const trace::event& happened) {
     open_request& request = open_[happened.object];
-    request.record = {.id = happened.object,
-                      .name = happened.name,
-                      .first_thread = happened.thread,
-                      .begin = happened.time,
-                      .waited_ns = std::min(happened.other, max_waited_ns)};
+    finished_request& record = request.record;
+    record.id = happened.object;
+    record.name = happened.name;
+    record.first_thread = happened.thread;
+    record.begin = happened.time;
+    record.waited_ns = std::min(happened.other, max_waited_ns);
+    record.legs.clear();
     start_leg(request, leg_kind::handled, happened);
   }
 
@@ -122,6 +124,9 @@ class request_scanner {
     finished_request& record = found.value().record;
     record.handler_ns = happened.time - record.begin;
     result_.finished.add(record);
+    if (record.name >= result_.counts.size()) result_.counts.resize(record.name + std::size_t{1});
+    ++result_.counts[record.name];
+    if (!result_.slowest || record.latency_ns() > result_.slowest->latency_ns()) result_.slowest = record;
     open_.erase(happened.object);
   }
 

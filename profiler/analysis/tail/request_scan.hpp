@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <istream>
+#include <optional>
 #include <vector>
 
 #include "profiler/analysis/births.hpp"
@@ -15,6 +16,8 @@ namespace ldb::analysis {
 struct request_scan {
   trace_facts facts;
   request_log finished;
+  std::vector<std::uint64_t> counts;  // of those, by name id; it may be shorter than the names
+  std::optional<finished_request> slowest;
   std::uint64_t incomplete = 0;  // requests of which the trace has only the begin or only the end
 
   generation_log generations;

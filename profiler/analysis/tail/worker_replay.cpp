@@ -16,8 +16,7 @@ worker_replay::worker_replay(std::uint16_t number, std::uint64_t known_since, co
   track_.segments.push_back({known_since});
 }
 
-void worker_replay::begin_turn(const worker_segment& turn) {
-  const std::uint64_t now = turn.start;
+worker_segment& worker_replay::begin_turn(std::uint64_t now) {
   const std::uint64_t since = present().start;
   if (in_loop() && round_over_) {
     // Submitting a long round's I/O takes long too, so only a stay as long as that round shows an idle worker.
@@ -26,12 +25,12 @@ void worker_replay::begin_turn(const worker_segment& turn) {
     round_start_ = now;
   }
   if (present().phase != worker_phase::turn) left_loop_ = now;
-  enter(turn);
+  return enter(now, worker_phase::turn);
 }
 
 void worker_replay::enter_loop(std::uint64_t now) {
   if (in_loop()) return;
-  enter({.start = now, .phase = worker_phase::loop});
+  enter(now, worker_phase::loop);
   round_over_ = queued_ == 0;
   // The round that held the stall proves nothing: the sockets that filled meanwhile have yet to be polled.
   if (round_over_ && round_start_ >= backlog_.since() && now - round_start_ < limits_.least_ns)
@@ -40,11 +39,10 @@ void worker_replay::enter_loop(std::uint64_t now) {
 
 void worker_replay::lose_track(std::uint64_t now) {
   track_.segments.back().phase = worker_phase::unknown;
-  enter({now});
+  enter(now, worker_phase::unknown);
 }
 
-void worker_replay::enter(const worker_segment& next) {
-  const std::uint64_t now = next.start;
+worker_segment& worker_replay::enter(std::uint64_t now, worker_phase phase) {
   if (!track_.off.empty() && track_.off.back().end == never) come_back(now);  // that event was dropped
   const worker_segment& ended = present();
   if (ended.phase == worker_phase::turn && now - ended.start >= limits_.least_ns) {
@@ -54,7 +52,10 @@ void worker_replay::enter(const worker_segment& next) {
     backlog_.begin(*kept_in_loop_, now);
   }
   kept_in_loop_.reset();
-  track_.segments.push_back(next);
+  worker_segment& next = track_.segments.emplace_back();
+  next.start = now;
+  next.phase = phase;
+  return next;
 }
 
 void worker_replay::kernel_event(const trace::event& happened) {

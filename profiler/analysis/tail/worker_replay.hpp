@@ -22,7 +22,7 @@ class worker_replay {
   bool known() const noexcept { return present().phase != worker_phase::unknown; }
   bool in_loop() const noexcept { return present().phase == worker_phase::loop; }
 
-  void begin_turn(const worker_segment& turn);
+  worker_segment& begin_turn(std::uint64_t now);  // the caller says whose it is
   void enter_loop(std::uint64_t now);
   void assume_loop() noexcept {
     track_.segments.back().phase = worker_phase::loop;
@@ -49,7 +49,7 @@ class worker_replay {
 
  private:
   const worker_segment& present() const noexcept { return track_.segments.back(); }
-  void enter(const worker_segment& next);
+  worker_segment& enter(std::uint64_t now, worker_phase phase);
   void come_back(std::uint64_t now);
   void add_off(std::uint64_t start, std::uint64_t end, absence why);
 
