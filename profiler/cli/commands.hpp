@@ -25,6 +25,9 @@ struct arguments {
   std::optional<std::string> callees;
   std::optional<std::string> limit;
   bool tree = false;
+  std::optional<std::string> format;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
 };
 
 // Under the given --slow.
@@ -35,6 +38,7 @@ int run_explain(const arguments& given);
 int run_functions(const arguments& given);
 int run_zones(const arguments& given);
 int run_graph(const arguments& given);
+int run_export(const arguments& given);
 int run_check(const arguments& given);
 
 }  // namespace ldb::cli

@@ -43,6 +43,13 @@ constexpr const char* graph_examples = R"(Examples:
   ldbprof graph run.ldb > graph.dot
   ldbprof graph run.ldb -o graph.svg)";
 
+constexpr const char* export_examples = R"(Examples:
+  ldbprof export run.ldb -o run.pftrace                    a timeline for Perfetto
+  ldbprof export run.ldb -o slow.pftrace --request 11907
+  ldbprof export run.ldb -o part.pftrace --from 1.2s --to 1.3s
+  ldbprof export run.ldb -o delay.pprof                    the slow requests' delay, for go tool pprof
+  ldbprof export run.ldb --format folded | flamegraph.pl > delay.svg)";
+
 constexpr const char* check_examples = R"(Example:
   ldbprof check run.ldb
 
@@ -99,6 +106,16 @@ int run(int count, char** words) {
   add_value(graph, "-o,--output", given.output, "Write to a file: a picture if it ends in .svg or .png, else DOT")
       ->type_name("FILE");
 
+  CLI::App* const exported = add_command("export", "Write a timeline or stacks for other tools", export_examples);
+  add_value(exported, "--format", given.format, "perfetto, pprof or folded. By default the file's ending decides")
+      ->type_name("FORMAT");
+  add_value(exported, "-o,--output", given.output, "Write to a file")->type_name("FILE");
+  add_value(exported, "--request", given.request, "Only this request, with its explanation")->type_name("ID");
+  add_value(exported, "--from", given.from, "Where the timeline begins, such as 1.2s")->type_name("DURATION");
+  add_value(exported, "--to", given.to, "Where it ends, also counted from the recording's start")
+      ->type_name("DURATION");
+  add_slow(exported);
+
   CLI::App* const check = add_command("check", "Verify that a trace's events are consistent", check_examples);
 
   try {
@@ -110,7 +127,7 @@ int run(int count, char** words) {
     if (chosen.empty() && count > 1)
       throw command_error{
           std::string{words[1]} +
-          " is not a command. Use report, explain, functions, zones, graph or check; see ldbprof --help"};
+          " is not a command. Use report, explain, functions, zones, graph, export or check; see ldbprof --help"};
     throw command_error{error.what() + ("; see ldbprof " + (chosen.empty() ? "" : chosen[0]->get_name() + ' ')) +
                         "--help"};
   }
@@ -120,8 +137,9 @@ int run(int count, char** words) {
   if (*functions) return run_functions(given);
   if (*zones) return run_zones(given);
   if (*graph) return run_graph(given);
+  if (*exported) return run_export(given);
   if (*check) return run_check(given);
-  throw command_error{"name a command: report, explain, functions, zones, graph or check; see ldbprof --help"};
+  throw command_error{"name a command: report, explain, functions, zones, graph, export or check; see ldbprof --help"};
 }
 
 }  // namespace

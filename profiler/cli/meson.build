@@ -2,14 +2,16 @@ ldbprof = executable(
   'ldbprof',
   [
     'commands.cpp',
+    'export_command.cpp',
     'graphviz.cpp',
     'input.cpp',
     'main.cpp',
     'output.cpp',
+    'staged_file.cpp',
     'tail_commands.cpp',
   ],
   implicit_include_directories: false,
   cpp_args: '-DLDBPROF_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [export_dep, base_dep, dependency('CLI11')],
+  dependencies: [export_dep, other_tools_dep, base_dep, dependency('CLI11')],
   install: true,
 )

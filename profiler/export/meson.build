@@ -22,3 +22,8 @@ export_lib = static_library(
 )
 
 export_dep = declare_dependency(link_with: export_lib, dependencies: [analysis_dep, text_dep])
+
+cxx.has_header('protozero/pbf_writer.hpp', required: true)
+subdir('perfetto')
+subdir('stacks')
+other_tools_dep = declare_dependency(link_with: [perfetto_lib, stack_profile_lib], dependencies: export_dep)
