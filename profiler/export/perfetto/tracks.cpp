@@ -47,10 +47,10 @@ canvas::canvas(byte_sink output, const survey& surveyed, analysis::symbolizer& s
       words{surveyed.facts.defined, symbols},
       program{packets, program_title(surveyed.facts.process), nullptr, 0},
       requests{packets, "Requests", &program, 1},
-      workers{packets, "Workers", &program, 2},
+      workers{packets, "Scheduler", &program, 2},
       threads{packets, "Threads", &program, 3},
       counters{packets, "Counters", &program, 4},
-      shared_{make_thread_tracks(*this, "other threads", most_own_threads, most_lanes)} {
+      shared_{make_thread_tracks(*this, "threads sharing lanes", most_own_threads, most_lanes)} {
   for (const chosen_thread& thread : surveyed.threads) {
     const std::string name = fmt::format("thread {}, {}", thread.id, words.thread(thread.origin));
     own_.try_emplace(thread.id, make_thread_tracks(*this, name, own_.size(), 1));

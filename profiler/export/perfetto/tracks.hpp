@@ -89,7 +89,7 @@ class canvas {
  public:
   static constexpr std::size_t most_request_lanes = 512;
   static constexpr std::size_t most_lanes = 128;  // of each other kind
-  static constexpr std::size_t most_depth = 200;  // of calls and of zones; Perfetto drops slices from 255 on
+  static constexpr std::size_t most_depth = 200;  // of calls and of zones
 
   canvas(byte_sink output, const survey& surveyed, analysis::symbolizer& symbols, window part);
   canvas(const canvas&) = delete;
