@@ -3,6 +3,7 @@ gmock_dep = dependency('gmock')
 rapidcheck_dep = cxx.find_library('rapidcheck')
 
 subdir('profiler')
+subdir('export')
 subdir('unit')
 subdir('runtime')
 subdir('project')
