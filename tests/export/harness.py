@@ -34,11 +34,12 @@ def from_conda_forge(name, pattern, *request):
         if not shutil.which("micromamba"):
             skip(f"there is no micromamba to install {request[-1]} from conda-forge")
         shutil.rmtree(prefix, ignore_errors=True)
-        command = ["micromamba", "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge", *request]
+        command = ["micromamba", "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *request]
         try:
             subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=INSTALL_SECONDS)
         except subprocess.SubprocessError as error:
-            skip(f"micromamba could not install {request[-1]}: {error}\n{(error.stderr or b'').decode(errors='replace')}")
+            said = (error.stderr or b"").decode(errors="replace")
+            skip(f"micromamba could not install {request[-1]}: {error}\n{said}")
         finished.touch()
     return next(prefix.glob(pattern))
 

@@ -6,6 +6,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 namespace ldb::test {
 namespace {
@@ -98,7 +99,9 @@ imported::imported(script& story, const exporting::perfetto::selection& wanted) 
   decoder reading{*this};
   any_message file{bytes};
   for (const std::string& packet : file.texts[1]) reading.add_packet(any_message{packet});
-  std::ranges::stable_sort(slices, {}, &imported_slice::start);
+  std::multimap<std::uint64_t, imported_slice> by_start;  // keeps the order among equals
+  for (const imported_slice& slice : std::exchange(slices, {})) by_start.emplace(slice.start, slice);
+  for (const auto& [start, slice] : by_start) slices.push_back(slice);
 
   for (const auto& [id, stack] : reading.open) EXPECT_TRUE(stack.empty()) << "no end on " << tracks[id];
   for (const imported_slice& slice : slices)

@@ -1,6 +1,7 @@
 #include "profiler/export/perfetto/call_tracks.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace ldb::exporting::perfetto {
 
@@ -9,20 +10,21 @@ void call_tracks::add(const trace::event& happened) {
   if (!timed || happened.kind != trace::event_kind::call || timed->is_uncertain) return;
   const std::optional<window> part = page_.shown.clip(timed->began.estimate, happened.time);
   if (!part || part->from == part->to || page_.words.call(happened.site).function.empty()) return;
-  calls_.push_back({happened.thread, part->from, part->to, timed->split, happened.site, timed->began.is_in_gap});
+  calls_.push_back(
+      {happened.thread, calls_.size(), part->from, part->to, timed->split, happened.site, timed->began.is_in_gap});
 }
 
 void call_tracks::finish() {
   std::vector<std::span<call>> trees = nest();
-  std::ranges::stable_sort(trees, {}, [](std::span<call> tree) { return tree.front().end; });
+  std::ranges::sort(trees, {}, [](std::span<call> tree) { return tree.front().order; });
   for (const std::span<call> tree : trees) write_tree(tree);
 }
 
 // Gives each outermost call, followed by those inside it. The order of returns is exact and the starts are estimates,
 // so a call that seems to start before its caller is cut to fit.
 std::vector<std::span<call_tracks::call>> call_tracks::nest() {
-  std::ranges::reverse(calls_);
-  std::ranges::stable_sort(calls_, {}, &call::thread);
+  std::ranges::sort(calls_, std::ranges::greater{},
+                    [](const call& each) { return std::pair{each.thread, each.order}; });
 
   std::vector<std::span<call>> trees;
   std::vector<const call*> callers;
@@ -41,7 +43,10 @@ std::vector<std::span<call_tracks::call>> call_tracks::nest() {
 }
 
 void call_tracks::write_tree(std::span<call> tree) {
-  std::ranges::stable_sort(tree, {}, &call::start);  // a caller stays before a callee of the same start
+  // Of two with the same start, the caller returned later.
+  std::ranges::sort(tree, [](const call& left, const call& right) {
+    return std::pair{left.start, right.order} < std::pair{right.start, left.order};
+  });
   const call& root = tree.front();
   lane_set& lanes = page_.tracks_of(root.thread).calls;
   const track_id lane = lanes.take(root.start);

@@ -21,6 +21,7 @@ class call_tracks {
  private:
   struct call {
     trace::thread_id thread = trace::no_thread;
+    std::size_t order = 0;  // of its return
     std::uint64_t start = 0;
     std::uint64_t end = 0;
     analysis::time_split split{};
