@@ -1,4 +1,5 @@
 subdir('format')
 subdir('analysis')
 subdir('export')
+subdir('export/html')
 subdir('cli')

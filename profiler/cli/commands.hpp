@@ -19,6 +19,7 @@ struct arguments {
   std::optional<std::string> slow;
   std::optional<std::string> request;
   bool json = false;
+  std::optional<std::string> html;
   std::optional<std::string> output;
   std::optional<std::string> filter;
   std::optional<std::string> callers;

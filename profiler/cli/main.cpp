@@ -22,6 +22,7 @@ The exit status is 0 on success, 1 if check finds violations, and 2 on errors.)"
 constexpr const char* report_examples = R"(Examples:
   ldbprof report run.ldb
   ldbprof report run.ldb --slow 10ms
+  ldbprof report run.ldb --html run.html
   ldbprof report run.ldb --json | jq '.causes[0].function')";
 
 constexpr const char* explain_examples = R"(Examples:
@@ -82,6 +83,9 @@ int run(int count, char** words) {
   CLI::App* const report = add_command("report", "Say why the slow requests were slow", report_examples);
   add_slow(report);
   report->add_flag("--json", given.json, "Print every request name and cause as JSON");
+  add_value(report, "--html", given.html, "Write one page with charts, timelines and graphs; - for the standard output")
+      ->type_name("FILE")
+      ->excludes("--json");
 
   CLI::App* const explain = add_command("explain", "Show one request's timeline", explain_examples);
   add_value(explain, "--request", given.request, "The request's number. By default the slowest")->type_name("ID");

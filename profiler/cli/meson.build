@@ -4,6 +4,7 @@ ldbprof = executable(
     'commands.cpp',
     'export_command.cpp',
     'graphviz.cpp',
+    'html_report.cpp',
     'input.cpp',
     'main.cpp',
     'output.cpp',
@@ -12,6 +13,6 @@ ldbprof = executable(
   ],
   implicit_include_directories: false,
   cpp_args: '-DLDBPROF_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [export_dep, other_tools_dep, base_dep, dependency('CLI11')],
+  dependencies: [export_dep, html_dep, other_tools_dep, base_dep, dependency('CLI11')],
   install: true,
 )

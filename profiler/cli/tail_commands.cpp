@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "profiler/cli/commands.hpp"
+#include "profiler/cli/html_report.hpp"
 #include "profiler/cli/input.hpp"
 #include "profiler/export/report_json.hpp"
 #include "profiler/export/report_text.hpp"
@@ -36,6 +37,7 @@ analysis::report read_report(const arguments& given, analysis::report_options op
 }
 
 int run_report(const arguments& given) {
+  if (given.html) return write_html_report(given, *given.html, shell_word(given.trace));
   const analysis::report report = read_report(given, {});
   print(given.json ? exporting::report_json(report)
                    : exporting::report_text(report, shell_word(given.trace), {wants_colour(STDOUT_FILENO)}));

@@ -1,0 +1,36 @@
+#include "profiler/cli/html_report.hpp"
+
+#include "profiler/cli/graphviz.hpp"
+#include "profiler/cli/input.hpp"
+#include "profiler/export/html/report_html.hpp"
+#include "profiler/export/text.hpp"
+
+namespace ldb::cli {
+namespace {
+
+std::string layout_if_possible(std::string_view dot) {
+  try {
+    return draw(dot, "plain", "the blocking graph");
+  } catch (const command_error&) {
+    complain("Graphviz's dot is missing or failed, so the blocking graph is a table. Install graphviz for a picture");
+    return {};
+  }
+}
+
+}  // namespace
+
+int write_html_report(const arguments& given, const std::string& path, const std::string& trace_word) {
+  if (path.empty()) throw command_error{"--html needs the name of a file, or - for the standard output"};
+  if (path != "-") refuse_to_overwrite(given.trace, path);
+  const std::string page =
+      exporting::report_html(read_report(given, exporting::html_report_options), trace_word, layout_if_possible);
+  if (path == "-") {
+    print(page);
+    return 0;
+  }
+  write_file(path, page);
+  print("Wrote " + exporting::printable(path) + ". Open it in a browser; it needs no network.\n");
+  return 0;
+}
+
+}  // namespace ldb::cli
