@@ -1,5 +1,5 @@
-// The part of the blocking graph that bears most on the delay. It is small enough to read, and for dot to lay out at
-// once. The page draws it itself, in its own colours, at the places that dot chose.
+// Two parts of the blocking graph: what bears on the delay, and as much of the whole as dot lays out at once. The page
+// draws them itself, in its own colours, at the places that dot chose.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,14 +16,15 @@ using analysis::add_to;
 using analysis::blocking_graph;
 using analysis::delay_graph;
 
-constexpr std::size_t most_nodes = 24;
-constexpr std::size_t most_edges = 60;
+constexpr std::size_t most_nodes = 40;
+constexpr std::size_t most_edges = 80;
+constexpr std::size_t most_focused_nodes = 10;
 constexpr std::size_t most_label_frames = 3;
 constexpr std::size_t most_chain_frames = 8;
 constexpr double least_labelled_share = 0.005;
 
 // These match the labels' fixed-width font in pictures.css.
-constexpr std::size_t most_label_characters = 44;  // page/graph.js cuts longer lines to the box
+constexpr std::size_t most_label_characters = 48;  // page/graph.js cuts longer lines to the box
 constexpr double character_points = 7.3;
 constexpr double line_points = 16;
 constexpr double padding_points = 10;
@@ -39,7 +40,7 @@ void keep_heaviest(std::vector<std::size_t>& indices, const std::vector<weight>&
   indices.resize(std::min(indices.size(), most));
 }
 
-std::vector<std::size_t> chosen_nodes(const delay_graph& weighted) {
+std::vector<weight> node_weights(const delay_graph& weighted) {
   const blocking_graph& graph = weighted.graph;
   std::vector<weight> weights(graph.nodes.size());
   for (std::size_t node = 0; node < weights.size(); ++node) {
@@ -54,9 +55,31 @@ std::vector<std::size_t> chosen_nodes(const delay_graph& weighted) {
       add_to(weights[node].second, edge.cpu_ns);
     }
   }
+  return weights;
+}
+
+std::vector<std::size_t> heaviest_nodes(const std::vector<weight>& weights) {
   std::vector<std::size_t> nodes(weights.size());
   std::iota(nodes.begin(), nodes.end(), 0);
   keep_heaviest(nodes, weights, most_nodes);
+  return nodes;
+}
+
+// Those with a share of the delay, and for each, the node from which threads most often came to it.
+std::vector<std::size_t> focused_nodes(const analysis::report& report, const std::vector<weight>& weights) {
+  std::vector<std::size_t> nodes = heaviest_nodes(weights);
+  std::erase_if(nodes, [&](std::size_t node) {
+    return analysis::share_of(weights[node].first, report.delay_ns) < least_labelled_share;
+  });
+  const std::size_t delayed = nodes.size();
+  for (std::size_t index = 0; index < delayed; ++index) {
+    const blocking_graph::edge* usual = nullptr;
+    for (const blocking_graph::edge& edge : report.graph.graph.edges)
+      if (edge.to == nodes[index] && edge.from != edge.to && (usual == nullptr || edge.count > usual->count))
+        usual = &edge;
+    if (usual != nullptr && std::ranges::find(nodes, usual->from) == nodes.end()) nodes.push_back(usual->from);
+  }
+  keep_heaviest(nodes, weights, most_focused_nodes);
   return nodes;
 }
 
@@ -95,18 +118,16 @@ std::string box_line(std::size_t place, const std::vector<std::string>& lines) {
                      (height + padding_points) / points_per_inch);
 }
 
-}  // namespace
-
-json graph_data(const analysis::report& report, const graph_layout& lay_out) {
+json view_data(const analysis::report& report, const std::vector<std::size_t>& chosen, const graph_layout& lay_out) {
   const delay_graph& weighted = report.graph;
   const blocking_graph& graph = weighted.graph;
   std::string dot =
-      "digraph {\n  graph [nodesep=0.3, ranksep=0.3, nslimit=20];\n  node [shape=box, fixedsize=true, label=\"\"];\n"
+      "digraph {\n  graph [nodesep=0.45, ranksep=0.3, nslimit=20];\n  node [shape=box, fixedsize=true, label=\"\"];\n"
       "  edge [fontname=Courier, fontsize=12];\n";
 
   json nodes = json::array();
   std::map<std::size_t, std::size_t> places;
-  for (const std::size_t index : chosen_nodes(weighted)) {
+  for (const std::size_t index : chosen) {
     const blocking_graph::node& node = graph.nodes[index];
     const std::vector<std::string> at = place_lines(node);
     std::vector<std::string> lines{std::string{trace::to_string(node.why)}};
@@ -147,13 +168,20 @@ json graph_data(const analysis::report& report, const graph_layout& lay_out) {
                      {"caused", weighted.ran_ns[index]}});
   }
 
-  return {{"nodes", nodes},
-          {"edges", edges},
+  return {{"nodes", nodes}, {"edges", edges}, {"layout", nodes.empty() ? "" : lay_out(dot + "}\n")}};
+}
+
+}  // namespace
+
+json graph_data(const analysis::report& report, const graph_layout& lay_out) {
+  const blocking_graph& graph = report.graph.graph;
+  const std::vector<weight> weights = node_weights(report.graph);
+  return {{"focus", view_data(report, focused_nodes(report, weights), lay_out)},
+          {"whole", view_data(report, heaviest_nodes(weights), lay_out)},
           {"nodeCount", graph.nodes.size()},
           {"edgeCount", graph.edges.size()},
           {"isSampled", graph.sampled},
-          {"isIncomplete", graph.incomplete},
-          {"layout", nodes.empty() ? "" : lay_out(dot + "}\n")}};
+          {"isIncomplete", graph.incomplete}};
 }
 
 }  // namespace ldb::exporting::html

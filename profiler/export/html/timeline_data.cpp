@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "profiler/export/cause_text.hpp"
 #include "profiler/export/html/page_data.hpp"
@@ -17,6 +18,8 @@ using analysis::timeline_span;
 constexpr std::size_t most_whole_spans = 50;
 constexpr std::size_t most_calls = 80;
 constexpr std::size_t most_call_depth = 10;
+constexpr std::size_t most_call_threads = 4;
+constexpr double least_call_share = 0.005;  // of the request's time
 constexpr std::size_t most_span_frames = 4;
 constexpr std::size_t most_own_causes = 8;
 
@@ -29,6 +32,31 @@ std::uint64_t least_kept_ns(const std::vector<Item>& items, std::size_t most) {
   for (const Item& each : items) lengths.push_back(each.end - each.start);
   std::ranges::sort(lengths, std::greater{});
   return lengths[most] + 1;
+}
+
+std::vector<timeline_call> visible_calls(const timeline& line) {
+  const auto within = [&](std::uint64_t time) { return std::max(line.arrival, std::min(time, line.end)); };
+  std::vector<timeline_call> calls = line.calls;
+  std::erase_if(calls, [&](const timeline_call& call) {
+    return call.depth >= most_call_depth ||
+           analysis::share_of(within(call.end) - within(call.start), line.end - line.arrival) < least_call_share;
+  });
+  const std::uint64_t least_ns = least_kept_ns(calls, most_calls);
+  std::erase_if(calls, [&](const timeline_call& call) { return call.end - call.start < least_ns; });
+  return calls;
+}
+
+// Of those that made the calls, the ones that the request waited for the longest.
+std::vector<trace::thread_id> chief_threads(const timeline& line, const std::vector<timeline_call>& calls) {
+  std::map<trace::thread_id, std::uint64_t> waited_ns;
+  for (const timeline_span& span : line.spans) waited_ns[span.thread] += span.end - span.start;
+  std::vector<trace::thread_id> threads;
+  for (const timeline_call& call : calls)
+    if (threads.empty() || threads.back() != call.thread) threads.push_back(call.thread);
+  std::ranges::sort(threads, std::greater{},
+                    [&](trace::thread_id thread) { return std::pair{waited_ns[thread], thread}; });
+  threads.resize(std::min(threads.size(), most_call_threads));
+  return threads;
 }
 
 class timeline_writer {
@@ -112,17 +140,17 @@ class timeline_writer {
   }
 
   json threads_of(const timeline& line) {
-    const std::uint64_t least_ns = least_kept_ns(line.calls, most_calls);
+    const std::vector<timeline_call> calls = visible_calls(line);
     json threads = json::array();
-    trace::thread_id thread = trace::no_thread;
-    for (const timeline_call& call : line.calls) {
-      if (call.end - call.start < least_ns || call.depth >= most_call_depth) continue;
-      if (threads.empty() || thread != call.thread)
-        threads.push_back({{"label", thread_label(line, call.thread)}, {"calls", json::array()}});
-      thread = call.thread;
-      const std::string name =
-          call.function.location.empty() ? function_text(call.function) : frame_text(call.function);
-      threads.back()["calls"].push_back({offset(line, call.start), offset(line, call.end), call.depth, words_(name)});
+    for (const trace::thread_id thread : chief_threads(line, calls)) {
+      json its = json::array();
+      for (const timeline_call& call : calls) {
+        if (call.thread != thread) continue;
+        const std::string name =
+            call.function.location.empty() ? function_text(call.function) : frame_text(call.function);
+        its.push_back({offset(line, call.start), offset(line, call.end), call.depth, words_(name)});
+      }
+      threads.push_back({{"label", thread_label(line, thread)}, {"calls", its}});
     }
     return threads;
   }

@@ -1,7 +1,7 @@
 // The answer at the top, and the list of causes.
 
 const leastShownShare = 0.005;
-const causesShownAtFirst = 7;
+const causesShownAtFirst = 6;
 
 // What the headline says after the cause's name. A part stands in where that is nothing.
 function causeDetail({name, headline, parts}) {
@@ -39,7 +39,7 @@ function allShares() {
       named.map((cause, rank) =>
         element('button', {onclick: () => goToCause(rank)}, swatch(rank), `${delayShareText(cause.delay)} ${cause.name}`)),
       report.causeCount > named.length && element('span', {}, swatch(null),
-        `${delayShareText(rest)} ${countText(report.causeCount - named.length, 'smaller cause')}`)),
+        `${delayShareText(rest)} in ${countText(report.causeCount - named.length, 'smaller cause')}`)),
   ];
 }
 

@@ -1,6 +1,7 @@
 // Latency over time, its distribution, and the percentiles of each name.
 
 const chartHeight = 250;
+const dotRadius = 4;
 const plot = {left: 52, right: 12, top: 14, bottom: chartHeight - 24};
 
 const linearScale = (from, to, start, end) => (value) => start + (end - start) * shareOf(value - from, to - from);
@@ -36,25 +37,26 @@ function axisMark(x, text, width) {
 const column = (from, to, top, options) =>
   shape('rect', {x: from, width: Math.max(to - from, 0.5), y: top, height: Math.max(plot.bottom - top, 0), ...options});
 
-// The one that holds for every name, if there is one.
+// The one that holds for every slow request, if there is one.
 function commonThreshold() {
-  const thresholds = new Set(report.names.map((name) => name.threshold));
-  return thresholds.size === 1 ? report.names[0].threshold : null;
+  const thresholds = new Set(report.names.filter((name) => name.slow > 0).map((name) => name.threshold));
+  return thresholds.size === 1 ? [...thresholds][0] : null;
 }
 
-// A period without requests breaks the line.
-function percentileLine(periods, figure, x, y) {
-  const steps = periods.map((each, index) => {
-    const point = `${x((each.from + each.to) / 2).toFixed(1)} ${y(each[figure]).toFixed(1)}`;
-    return periods[index - 1]?.index === each.index - 1 ? `L${point}` : `M${point}h0`;
-  });
-  return shape('path', {class: figure, d: steps.join('')});
+// Columns and dashes, because lines would fill the chart where stalls and calm periods alternate.
+function periodMarks(periods, x, y) {
+  const outline = (figure) => periods
+    .map((each) => `M${x(each.from)} ${plot.bottom}V${y(each[figure])}H${x(each.to)}V${plot.bottom}z`).join('');
+  return [
+    ['max', 'p99'].map((figure) => shape('path', {class: figure, d: outline(figure)})),
+    shape('path', {class: 'p50', d: periods.map((each) => `M${x(each.from)} ${y(each.p50)}H${x(each.to)}`).join('')}),
+  ];
 }
 
 function requestDot(request, x, y) {
   const cause = request.causes[0];
   return shape('circle', {
-    class: 'dot', cx: x(request.arrival), cy: y(request.latency), r: 4, style: toneOf(cause?.rank ?? null),
+    class: 'dot', cx: x(request.arrival), cy: y(request.latency), r: dotRadius, style: toneOf(cause?.rank ?? null),
     'data-id': request.id,
     onclick: () => openRequest(request),
     tip: () => [`${request.name} ${request.id}: ${durationText(request.latency)}`, cause && `mostly ${cause.name}`],
@@ -78,7 +80,7 @@ function overTimeChart(width) {
     .filter((each) => each.count > 0);
   const least = Math.max(1, Math.min(...periods.map((each) => each.p50), ...requests.map((each) => each.latency)) / 2);
   const most = Math.max(2, ...periods.map((each) => each.max)) * 1.5;
-  const x = linearScale(start, end, plot.left, width - plot.right);
+  const x = linearScale(start, end, plot.left + dotRadius, width - plot.right);
   const y = logScale(least, most, plot.bottom, plot.top);
   const threshold = commonThreshold();
   const describe = (each) => [
@@ -88,8 +90,7 @@ function overTimeChart(width) {
   return shape('svg', {class: 'chart', width, height: chartHeight, role: 'img', 'aria-label': 'Latency over time'},
     logTicks(least, most, 7).map((value) => levelLine(y(value), durationText(value), width)),
     timeTicks(start, end, width / 90).map(({time, text}) => axisMark(x(time), text, width)),
-    periods.map((each) => column(x(each.from), x(each.to), y(each.max), {class: 'max'})),
-    ['p99', 'p50'].map((figure) => percentileLine(periods, figure, x, y)),
+    periodMarks(periods, x, y),
     threshold > least && threshold < most &&
       shape('line', {class: 'threshold', x1: plot.left, x2: width - plot.right, y1: y(threshold), y2: y(threshold)}),
     periods.map((each) => column(x(each.from), x(each.to), plot.top, {class: 'target', tip: () => describe(each)})),

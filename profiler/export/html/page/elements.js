@@ -24,6 +24,10 @@ const replace = (node, ...children) => node.replaceChildren(...present(children)
 
 const cssPercent = (share) => `${100 * share}%`;
 
+// Of a block in a lane or in the flame graph. The first two are shares of the width.
+const rowHeight = 24;
+const blockPlace = (left, width, row) => ({left: cssPercent(left), width: cssPercent(width), top: `${row * rowHeight}px`});
+
 function hideTip() {
   byId('tip').hidden = true;
 }
@@ -56,6 +60,20 @@ function table(titles, rows) {
   return element('table', {},
     element('thead', {}, row('th', titles.map((title) => title.replace('#', '')))),
     element('tbody', {}, rows.map((cells) => row('td', cells))));
+}
+
+// Buttons of which one is pressed, the first to begin with.
+function offerViews(container, views, show) {
+  const buttons = Object.entries(views).map(([name, view]) => element('button', {
+    class: 'button',
+    onclick: ({currentTarget}) => {
+      for (const button of buttons) button.setAttribute('aria-pressed', button === currentTarget);
+      show(view);
+    },
+  }, name));
+  replace(container, buttons);
+  container.hidden = buttons.length < 2;
+  buttons[0].click();
 }
 
 // Makes a long list one stop for the Tab key. The arrow keys move within it.

@@ -1,6 +1,6 @@
 // The flame graph. It hangs from its root, so that the causes stay in one place when the reader zooms.
 
-const leastFlameShare = 0.001; // of the width
+const leastFlameShare = 0.003; // of the width
 
 // Each gives the path of a stack. Two causes can have one name, so a cause's key is its rank.
 const flameSteps = {
@@ -14,14 +14,15 @@ const flameViews = {
   'By request': (stack) => [flameSteps.text(stack.request), flameSteps.cause(stack), flameSteps.code(stack)],
 };
 
+const flameNode = (step, parent) =>
+  ({...step, parent, depth: parent ? parent.depth + 1 : 0, delay: 0, byRank: new Map(), children: new Map()});
+
 function flameTree(pathOf) {
-  const newNode = (step, parent) =>
-    ({...step, parent, depth: parent ? parent.depth + 1 : 0, delay: 0, byRank: new Map(), children: new Map()});
-  const root = {...newNode({label: 'all the delay'}, null), delay: report.delay};
+  const root = {...flameNode({label: 'all the delay'}, null), delay: report.delay};
   for (const stack of stacks) {
     let node = root;
     for (const step of pathOf(stack).flat()) {
-      if (!node.children.has(step.key)) node.children.set(step.key, newNode(step, node));
+      if (!node.children.has(step.key)) node.children.set(step.key, flameNode(step, node));
       node = node.children.get(step.key);
       node.delay += stack.delay;
       node.byRank.set(stack.rank, (node.byRank.get(stack.rank) ?? 0) + stack.delay);
@@ -33,39 +34,46 @@ function flameTree(pathOf) {
 // A frame has a cause's colour if nearly all of it is that cause's.
 const flameRank = (node) => [...node.byRank].find(([, delay]) => delay >= 0.9 * node.delay)?.[0] ?? null;
 
-function zoomFlame(top, takesFocus) {
-  const container = byId('flame-frames');
-  const buttons = new Map();
-  const add = (node, left, width) => buttons.set(node, element('button', {
-    class: node.isCode || !node.parent ? 'block faint' : 'block',
-    style: {...toneOf(flameRank(node)), left: cssPercent(left), width: cssPercent(width), top: `${node.depth * rowHeight}px`},
-    onclick: () => zoomFlame(node, true),
-    tip: () => [node.label, `${delayShareText(node.delay)} of the delay: ${durationText(node.delay)} over all slow requests`],
-  }, element('span', {class: 'clipped'}, node.label, ' ', element('span', {class: 'quiet'}, delayShareText(node.delay)))));
+// Its children, widest first. Several that are too narrow to draw become one, which only stands for them.
+function framesBelow(node, leastDelay) {
+  const children = [...node.children.values()].sort((one, other) => other.delay - one.delay);
+  const narrow = children.filter((child) => child.delay < leastDelay);
+  const label = countText(narrow.length, 'narrow frame');
+  const rest = {...flameNode({label, isCode: true, zoomsTo: node}, node), delay: sum(narrow, (child) => child.delay)};
+  return [...children, rest].filter((child) => child.delay >= leastDelay && child.delay > 0);
+}
 
-  const addAbove = (node) => {
-    if (!node) return;
-    addAbove(node.parent);
-    add(node, 0, 1);
-  };
-  const addBelow = (node, start) => {
+function flameButton(node, left, width) {
+  const share = delayShareText(node.delay);
+  return element('button', {
+    class: node.isCode || !node.parent ? 'block faint' : 'block',
+    style: {...toneOf(flameRank(node)), ...blockPlace(left, width, node.depth)},
+    onclick: () => zoomFlame(node.zoomsTo ?? node, true),
+    tip: () => [node.label, `${share} of the delay: ${durationText(node.delay)} over all slow requests`],
+  }, element('span', {class: 'clipped'}, node.label, ' ', element('span', {class: 'quiet'}, share)));
+}
+
+function zoomFlame(top, takesFocus) {
+  const buttons = [];
+  for (let node = top.parent; node; node = node.parent) buttons.unshift(flameButton(node, 0, 1));
+  let deepest = 0;
+  const add = (node, start) => {
+    buttons.push(flameButton(node, shareOf(start, top.delay), shareOf(node.delay, top.delay)));
+    deepest = Math.max(deepest, node.depth);
     let left = start;
-    for (const child of [...node.children.values()].sort((one, other) => other.delay - one.delay)) {
-      const width = shareOf(child.delay, top.delay);
-      if (width < leastFlameShare) break;
-      add(child, left, width);
-      addBelow(child, left);
-      left += width;
+    for (const child of framesBelow(node, leastFlameShare * top.delay)) {
+      add(child, left);
+      left += child.delay;
     }
   };
-  addAbove(top);
-  addBelow(top, 0);
+  add(top, 0);
 
+  const container = byId('flame-frames');
   hideTip();
-  replace(container, [...buttons.values()]);
-  container.style.height = `${(1 + Math.max(...[...buttons.keys()].map((node) => node.depth))) * rowHeight}px`;
-  makeTabStop(container, buttons.get(top));
-  if (takesFocus) buttons.get(top).focus({preventScroll: true});
+  replace(container, buttons);
+  container.style.height = `${(1 + deepest) * rowHeight}px`;
+  makeTabStop(container, buttons[top.depth]);
+  if (takesFocus) buttons[top.depth].focus({preventScroll: true});
 
   const leftOut = report.stackCount - stacks.length;
   const rest = report.delay - sum(stacks, (stack) => stack.delay);
@@ -74,12 +82,6 @@ function zoomFlame(top, takesFocus) {
 }
 
 function drawFlame() {
-  const views = byId('flame-views');
-  const show = (name) => {
-    for (const button of views.children) button.setAttribute('aria-pressed', button.textContent === name);
-    zoomFlame(flameTree(flameViews[name]), false);
-  };
-  replace(views, Object.keys(flameViews).map((name) => element('button', {class: 'button', onclick: () => show(name)}, name)));
   moveByArrows(byId('flame-frames'));
-  show('By cause');
+  offerViews(byId('flame-views'), flameViews, (pathOf) => zoomFlame(flameTree(pathOf), false));
 }

@@ -68,10 +68,9 @@ function arrowhead(path, thickness) {
     {points: `-1,${half} ${length},0 -1,${-half}`, transform: `translate(${end.x} ${end.y}) rotate(${degrees})`});
 }
 
-function graphEdge(edge, {path, label}) {
-  const {nodes, edges} = report.graph;
+function graphEdge({nodes, edges}, edge, {path, label}) {
   const share = report.delay > 0 ? shareOf(edge.caused, report.delay) : shareOf(edge.cpu, sum(edges, (each) => each.cpu));
-  const thickness = 1 + 6 * Math.sqrt(Math.min(share, 1));
+  const thickness = 1 + 4 * Math.sqrt(Math.min(share, 1));
   const [first, ...rest] = path.map(({x, y}) => `${x} ${y}`);
   return shape('g', {
     class: report.delay > 0 && share >= leastShownShare ? 'edge caused' : 'edge',
@@ -83,7 +82,7 @@ function graphEdge(edge, {path, label}) {
   shape('text', {x: label.x, y: label.y + 4}, edge.label));
 }
 
-function graphPicture(layout) {
+function graphPicture(view, layout) {
   const margin = 8;
   const [width, height] = [layout.width + 2 * margin, layout.height + 2 * margin];
   const key = (kind, text) => element('span', {}, element('i', {class: `key ${kind}`}), text);
@@ -97,8 +96,8 @@ function graphPicture(layout) {
       viewBox: `${-margin} ${-margin} ${width} ${height}`, role: 'img', 'aria-label': 'The blocking graph',
       style: {width: '100%', 'max-width': `${width}px`, 'min-width': `${leastGraphScale * width}px`},
     },
-    report.graph.edges.map((edge, index) => graphEdge(edge, layout.curves[index])).reverse(),
-    report.graph.nodes.map((node, index) => graphNode(node, layout.boxes[index])))),
+    view.edges.map((edge, index) => graphEdge(view, edge, layout.curves[index])).reverse(),
+    view.nodes.map((node, index) => graphNode(node, layout.boxes[index])))),
   ];
 }
 
@@ -117,22 +116,42 @@ function graphTables({nodes, edges}) {
     ])));
 }
 
-function drawGraph() {
+function graphNotes(view, layout) {
   const {graph} = report;
-  const layout = readLayout(graph);
-  const [nodesLeftOut, edgesLeftOut] = [graph.nodeCount - graph.nodes.length, graph.edgeCount - graph.edges.length];
-  const unplaced = report.delay - sum([...graph.nodes, ...graph.edges], (each) => each.caused);
-  const notes = present([
+  const [nodesLeftOut, edgesLeftOut] = [graph.nodeCount - view.nodes.length, graph.edgeCount - view.edges.length];
+  const unplaced = report.delay - sum([...view.nodes, ...view.edges], (each) => each.caused);
+  return present([
     !layout && 'Graphviz did not lay this graph out. Install graphviz and write the page again for a picture.',
-    nodesLeftOut + edgesLeftOut > 0 && `Left out: ${countText(nodesLeftOut, 'place')} and ` +
-      `${countText(edgesLeftOut, 'arrow')} of less weight. ldbprof graph draws all.`,
-    unplaced > 0.05 * report.delay && `The cause of ${delayShareText(unplaced)} of the delay has no place in this graph.`,
+    nodesLeftOut + edgesLeftOut > 0 &&
+      `Left out: ${countText(nodesLeftOut, 'place')} and ${countText(edgesLeftOut, 'arrow')} of less weight.`,
+    nodesLeftOut + edgesLeftOut > 0 && view === graph.whole && 'ldbprof graph draws all.',
+    unplaced > 0.05 * report.delay && `${delayShareText(unplaced)} of the delay was caused by nothing that is shown here.`,
     graph.isSampled && 'The counts and times are estimates from a sample.',
     graph.isIncomplete && 'The trace lost events or was cut short, so the figures are too low.',
-  ]);
+  ]).join(' ');
+}
+
+// A picture that is wider than the window starts at the worst culprit, or else at the heaviest box.
+function scrollToCulprit(view) {
+  const marks = [...document.querySelectorAll('#graph .node'), ...[...document.querySelectorAll('#graph .edge')].reverse()];
+  const caused = [...view.nodes, ...view.edges].map((each) => each.caused);
+  const mark = marks[caused.indexOf(Math.max(...caused))];
+  const [inner, frame] = [mark.getBoundingClientRect(), mark.closest('.scrolls')];
+  frame.scrollLeft = inner.left + inner.width / 2 - frame.getBoundingClientRect().left - frame.clientWidth / 2;
+}
+
+function showGraph(view) {
+  const layout = readLayout(view);
   replace(byId('graph-body'),
-    layout && graphPicture(layout),
-    element('p', {class: 'quiet small'}, notes.join(' ')),
+    layout && graphPicture(view, layout),
+    element('p', {class: 'quiet small'}, graphNotes(view, layout)),
     element('details', layout && report.nameCount > 0 ? {} : {open: ''},
-      element('summary', {}, 'The graph as tables'), graphTables(graph)));
+      element('summary', {}, 'The graph as tables'), graphTables(view)));
+  if (layout) scrollToCulprit(view);
+}
+
+function drawGraph() {
+  const {focus, whole} = report.graph;
+  const hasFocus = focus.nodes.length > 0 && focus.nodes.length < whole.nodes.length;
+  offerViews(byId('graph-views'), {...(hasFocus && {'Around the delay': focus}), 'All threads': whole}, showGraph);
 }

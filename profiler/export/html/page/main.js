@@ -19,7 +19,7 @@ section('latency', report.charts.bars.length > 0, drawLatency);
 section('causes', report.causes.length > 0, drawCauses);
 section('requests', requests.length > 0 || report.causes.length > 0, drawRequests, drawTimeline);
 section('flame', stacks.length > 0, drawFlame);
-section('graph', report.graph.nodes.length > 0, drawGraph);
+section('graph', report.graph.nodeCount > 0, drawGraph);
 textSection('functions', report.functions);
 textSection('zones', report.zones);
 

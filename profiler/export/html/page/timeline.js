@@ -1,13 +1,12 @@
 // The chosen request: what it was doing, whom it waited for, and that culprit's calls, all on one scale.
 
-const rowHeight = 24;
-
 // Neighbours with the same key become one, which keeps the other fields of the first.
 function joinSpans(spans, keyOf) {
   const joined = [];
   for (const span of spans) {
-    if (joined.length > 0 && keyOf(joined.at(-1)) === keyOf(span)) joined.at(-1).end = span.end;
-    else joined.push({...span});
+    if (joined.length === 0 || keyOf(joined.at(-1)) !== keyOf(span)) joined.push({...span, isMixed: false});
+    joined.at(-1).end = span.end;
+    joined.at(-1).isMixed ||= span.merged > 1;
   }
   return joined;
 }
@@ -17,12 +16,7 @@ function laneBlock(request, {start, end, depth = 0, rank = null}, label, {faint 
   const classes = ['block', faint && 'faint', start < 0 && 'starts-earlier', end > request.length && 'ends-later'];
   return element('div', {
     class: present(classes).join(' '),
-    style: {
-      ...toneOf(rank),
-      left: cssPercent(place(start)),
-      width: cssPercent(place(end) - place(start)),
-      top: `${depth * rowHeight}px`,
-    },
+    style: {...toneOf(rank), ...blockPlace(place(start), place(end) - place(start), depth)},
     tip: () => [lines, `${durationText(end - start)}, from ${durationText(start)}`],
   }, element('span', {class: 'clipped'}, label));
 }
@@ -45,8 +39,8 @@ function lanes(request) {
     lane('', ticks.map(({time, text}) =>
       element('span', {class: 'tick', style: {left: cssPercent(shareOf(time, request.length))}}, text))),
     lane('The request was', blocks((span) => span.stance, (span) => laneBlock(request, {...span, rank: null}, span.stance))),
-    lane('The cause', blocks((span) => span.rank + mergedText(span) + culpritText(span),
-      (span) => laneBlock(request, span, mergedText(span) + culpritText(span)))),
+    lane('The cause', blocks((span) => span.rank + culpritText(span),
+      (span) => laneBlock(request, span, (span.isMixed ? 'mostly ' : '') + culpritText(span)))),
     lane('Its code', present(blocks(codeKey, (span) =>
       span.code.length > 0 && laneBlock(request, span, span.code.join(' < '), {faint: true, lines: span.code})))),
     request.threads.map(({label, calls}) => lane(`Calls of ${label}`,
@@ -88,7 +82,7 @@ function timelineOf(request) {
   const notes = present([
     request.latency > request.length &&
       `It arrived ${durationText(request.latency - request.length)} before the recording began.`,
-    callsLeftOut > 0 && `Left out: ${countText(callsLeftOut, 'short or deep call')}. Add --json to the command for all.`,
+    callsLeftOut > 0 && `Left out: ${countText(callsLeftOut, 'minor call')}. Add --json to the command for all.`,
   ]);
   return [
     element('div', {class: 'heading'},
