@@ -4,6 +4,7 @@ rapidcheck_dep = cxx.find_library('rapidcheck')
 
 subdir('profiler')
 subdir('export')
+subdir('html')
 subdir('unit')
 subdir('runtime')
 subdir('project')
