@@ -3,10 +3,9 @@
 const leastShownShare = 0.005;
 const causesShownAtFirst = 6;
 
-// What the headline says after the cause's name. A part stands in where that is nothing.
-function causeDetail({name, headline, parts}) {
-  if (!headline.startsWith(name)) return headline;
-  return headline.slice(name.length).replace(/^[:, ]+/, '') || parts[0].text;
+// What the headline says after the cause's name. It may be nothing.
+function causeDetail({name, headline}) {
+  return headline.startsWith(name) ? headline.slice(name.length).replace(/^[:, ]+/, '') : headline;
 }
 
 function causeStory(cause) {
@@ -36,8 +35,8 @@ function allShares() {
   return [
     element('div', {class: 'shares'}, named.map((cause, rank) => segment(cause.delay, rank)), segment(rest, null)),
     element('div', {class: 'others'},
-      named.map((cause, rank) =>
-        element('button', {onclick: () => goToCause(rank)}, swatch(rank), `${delayShareText(cause.delay)} ${cause.name}`)),
+      named.map((cause, rank) => element('button', {onclick: () => goToCause(rank)},
+        swatch(rank), `${delayShareText(cause.delay)} ${cause.name}`)),
       report.causeCount > named.length && element('span', {}, swatch(null),
         `${delayShareText(rest)} in ${countText(report.causeCount - named.length, 'smaller cause')}`)),
   ];
@@ -78,8 +77,9 @@ function causeRow(cause, rank) {
   const button = element('button', {onclick: () => chooseCause(chosen.rank === rank ? null : rank)},
     element('b', {class: 'number'}, delayShareText(cause.delay)),
     element('span', {class: 'clipped'}, swatch(rank), element('span', {class: cause.isCode ? 'code' : ''}, cause.name)),
-    element('span', {class: 'shares'}, element('span', {style: {width: cssPercent(shareOf(cause.delay, report.delay))}})),
-    element('span', {class: 'quiet small clipped'}, causeDetail(cause)));
+    element('span', {class: 'shares'},
+      element('span', {style: {width: cssPercent(shareOf(cause.delay, report.delay))}})),
+    element('span', {class: 'quiet small clipped'}, causeDetail(cause) || cause.parts[0].text));
   const detail = element('div', {class: 'detail'}, causeStory(cause), nextStep(cause));
   watchChoice(() => {
     button.setAttribute('aria-pressed', chosen.rank === rank);

@@ -37,10 +37,10 @@ function axisMark(x, text, width) {
 const column = (from, to, top, options) =>
   shape('rect', {x: from, width: Math.max(to - from, 0.5), y: top, height: Math.max(plot.bottom - top, 0), ...options});
 
-// The one that holds for every slow request, if there is one.
+// The one that holds for every slow request, if they differ by too little to see.
 function commonThreshold() {
-  const thresholds = new Set(report.names.filter((name) => name.slow > 0).map((name) => name.threshold));
-  return thresholds.size === 1 ? [...thresholds][0] : null;
+  const thresholds = report.names.filter((name) => name.slow > 0).map((name) => name.threshold);
+  return thresholds.length > 0 && Math.max(...thresholds) <= 1.1 * Math.min(...thresholds) ? thresholds[0] : null;
 }
 
 // Columns and dashes, because lines would fill the chart where stalls and calm periods alternate.
@@ -99,7 +99,8 @@ function overTimeChart(width) {
 
 // The counts are on a log scale too, or the tail would not show.
 function distributionChart(width) {
-  const bars = report.charts.bars.map(([from, to, count, slow]) => ({from, to, count, slow})).filter((bar) => bar.count > 0);
+  const bars = report.charts.bars.map(([from, to, count, slow]) => ({from, to, count, slow}))
+    .filter((bar) => bar.count > 0);
   const least = Math.max(1, bars[0].from / 1.5);
   const most = Math.max(bars[0].to, bars.at(-1).to, bars.at(-1).from, 2) * 1.5;
   const tallest = Math.max(2, ...bars.map((bar) => bar.count)) * 1.2;

@@ -5,7 +5,7 @@ const byId = (id) => document.getElementById(id);
 // Besides attributes, `options` may hold `style` (an object), `onclick`, and `tip` (a function that gives lines).
 function fill(node, options, children) {
   for (const [name, value] of Object.entries(options)) {
-    if (name === 'style') for (const [property, setting] of Object.entries(value)) node.style.setProperty(property, setting);
+    if (name === 'style') Object.entries(value).forEach((setting) => node.style.setProperty(...setting));
     else if (name === 'onclick') node.addEventListener('click', value);
     else if (name === 'tip') addTip(node, value);
     else node.setAttribute(name, value);
@@ -26,7 +26,8 @@ const cssPercent = (share) => `${100 * share}%`;
 
 // Of a block in a lane or in the flame graph. The first two are shares of the width.
 const rowHeight = 24;
-const blockPlace = (left, width, row) => ({left: cssPercent(left), width: cssPercent(width), top: `${row * rowHeight}px`});
+const blockPlace = (left, width, row) =>
+  ({left: cssPercent(left), width: cssPercent(width), top: `${row * rowHeight}px`});
 
 function hideTip() {
   byId('tip').hidden = true;
@@ -81,7 +82,8 @@ function moveByArrows(container) {
   container.addEventListener('keydown', (event) => {
     const buttons = [...container.querySelectorAll('button')];
     const at = buttons.indexOf(document.activeElement);
-    const to = {ArrowDown: at + 1, ArrowRight: at + 1, ArrowUp: at - 1, ArrowLeft: at - 1, Home: 0, End: buttons.length - 1};
+    const last = buttons.length - 1;
+    const to = {ArrowDown: at + 1, ArrowRight: at + 1, ArrowUp: at - 1, ArrowLeft: at - 1, Home: 0, End: last};
     const next = buttons[to[event.key]];
     if (!next || event.altKey || event.metaKey) return;
     event.preventDefault();

@@ -14,7 +14,8 @@ function readLayout({layout, nodes, edges}) {
   const boxes = new Map();
   const curves = new Map();
   for (const row of rows) {
-    if (row[0] === 'node') boxes.set(Number(row[1]), {...pointAt(row, 2), width: points(row[4]), height: points(row[5])});
+    if (row[0] === 'node')
+      boxes.set(Number(row[1]), {...pointAt(row, 2), width: points(row[4]), height: points(row[5])});
     if (row[0] !== 'edge') continue;
     const count = Number(row[3]);
     const path = Array.from({length: count}, (_, index) => pointAt(row, 4 + 2 * index));
@@ -37,7 +38,8 @@ const placeText = (node) => [node.why, node.lines.slice(1).join(', ')].join(' ')
 function cutToFit(text, most) {
   const letters = [...text];
   const head = Math.floor(most / 2);
-  return letters.length <= most ? text : `${letters.slice(0, head).join('')}…${letters.slice(head + 1 - most).join('')}`;
+  if (letters.length <= most) return text;
+  return `${letters.slice(0, head).join('')}…${letters.slice(head + 1 - most).join('')}`;
 }
 
 function graphNode(node, box) {
@@ -69,7 +71,8 @@ function arrowhead(path, thickness) {
 }
 
 function graphEdge({nodes, edges}, edge, {path, label}) {
-  const share = report.delay > 0 ? shareOf(edge.caused, report.delay) : shareOf(edge.cpu, sum(edges, (each) => each.cpu));
+  const allCpu = sum(edges, (each) => each.cpu);
+  const share = report.delay > 0 ? shareOf(edge.caused, report.delay) : shareOf(edge.cpu, allCpu);
   const thickness = 1 + 4 * Math.sqrt(Math.min(share, 1));
   const [first, ...rest] = path.map(({x, y}) => `${x} ${y}`);
   return shape('g', {
@@ -125,7 +128,8 @@ function graphNotes(view, layout) {
     nodesLeftOut + edgesLeftOut > 0 &&
       `Left out: ${countText(nodesLeftOut, 'place')} and ${countText(edgesLeftOut, 'arrow')} of less weight.`,
     nodesLeftOut + edgesLeftOut > 0 && view === graph.whole && 'ldbprof graph draws all.',
-    unplaced > 0.05 * report.delay && `${delayShareText(unplaced)} of the delay was caused by nothing that is shown here.`,
+    unplaced > 0.05 * report.delay &&
+      `${delayShareText(unplaced)} of the delay was caused by no box or arrow that is shown here.`,
     graph.isSampled && 'The counts and times are estimates from a sample.',
     graph.isIncomplete && 'The trace lost events or was cut short, so the figures are too low.',
   ]).join(' ');
@@ -133,7 +137,8 @@ function graphNotes(view, layout) {
 
 // A picture that is wider than the window starts at the worst culprit, or else at the heaviest box.
 function scrollToCulprit(view) {
-  const marks = [...document.querySelectorAll('#graph .node'), ...[...document.querySelectorAll('#graph .edge')].reverse()];
+  const drawn = (selector) => [...byId('graph').querySelectorAll(selector)];
+  const marks = [...drawn('.node'), ...drawn('.edge').reverse()];
   const caused = [...view.nodes, ...view.edges].map((each) => each.caused);
   const mark = marks[caused.indexOf(Math.max(...caused))];
   const [inner, frame] = [mark.getBoundingClientRect(), mark.closest('.scrolls')];

@@ -14,7 +14,8 @@ replace(byId('program'), report.program);
 replace(byId('facts'), report.facts.trim());
 
 section('answer', true, drawAnswer);
-section('notes', report.notes.length > 0, () => replace(byId('notes'), report.notes.map((note) => element('li', {}, note))));
+section('notes', report.notes.length > 0,
+  () => replace(byId('notes'), report.notes.map((note) => element('li', {}, note))));
 section('latency', report.charts.bars.length > 0, drawLatency);
 section('causes', report.causes.length > 0, drawCauses);
 section('requests', requests.length > 0 || report.causes.length > 0, drawRequests, drawTimeline);
@@ -23,7 +24,7 @@ section('graph', report.graph.nodeCount > 0, drawGraph);
 textSection('functions', report.functions);
 textSection('zones', report.zones);
 
-replace(document.querySelector('nav'), [...document.querySelectorAll('section[data-link]:not([hidden])')]
+replace(document.querySelector('nav'), [...document.querySelectorAll('[data-link]:not([hidden])')]
   .map((each) => element('a', {href: `#${each.id}`}, each.dataset.link)));
 addEventListener('scroll', hideTip, {passive: true});
 addEventListener('keydown', (event) => event.key === 'Escape' && hideTip());

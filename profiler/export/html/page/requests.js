@@ -9,11 +9,13 @@ function requestRow(request) {
     element('span', {class: 'shares'}, request.causes
       .filter((each) => each.time >= leastShareOfRequest * request.latency)
       .map((each) => element('span', {style: {...toneOf(each.rank), width: cssPercent(shareOf(each.time, longest))}}))),
-    element('span', {class: 'quiet clipped'}, cause && `${percentText(shareOf(cause.time, request.latency))} ${cause.name}`));
+    element('span', {class: 'quiet clipped'},
+      cause && `${percentText(shareOf(cause.time, request.latency))} ${cause.name}`));
 }
 
 function listCaption(count) {
-  if (chosen.rank !== null) return `${countText(count)} of the ${countText(requests.length)} listed waited for this cause.`;
+  if (chosen.rank !== null)
+    return `${countText(count)} of the ${countText(requests.length)} listed waited for this cause.`;
   const isSample = sum(report.charts.bars, ([, , , slow]) => slow) > requests.filter((each) => each.isSlow).length;
   return isSample ? `${countText(count)} listed: the slowest, and a sample of the other slow ones.`
                   : `The slowest ${countText(count, 'request')}.`;

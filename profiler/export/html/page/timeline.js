@@ -1,5 +1,7 @@
 // The chosen request: what it was doing, whom it waited for, and that culprit's calls, all on one scale.
 
+const leastCodeShare = 0.003; // of the request's time
+
 // Neighbours with the same key become one, which keeps the other fields of the first.
 function joinSpans(spans, keyOf) {
   const joined = [];
@@ -38,11 +40,13 @@ function lanes(request) {
   return element('div', {class: 'lanes'},
     lane('', ticks.map(({time, text}) =>
       element('span', {class: 'tick', style: {left: cssPercent(shareOf(time, request.length))}}, text))),
-    lane('The request was', blocks((span) => span.stance, (span) => laneBlock(request, {...span, rank: null}, span.stance))),
+    lane('The request was', blocks((span) => span.stance,
+      (span) => laneBlock(request, {...span, rank: null}, span.stance))),
     lane('The cause', blocks((span) => span.rank + culpritText(span),
       (span) => laneBlock(request, span, (span.isMixed ? 'mostly ' : '') + culpritText(span)))),
     lane('Its code', present(blocks(codeKey, (span) =>
-      span.code.length > 0 && laneBlock(request, span, span.code.join(' < '), {faint: true, lines: span.code})))),
+      span.code.length > 0 && span.end - span.start >= leastCodeShare * request.length &&
+      laneBlock(request, span, span.code.join(' < '), {faint: true, lines: span.code})))),
     request.threads.map(({label, calls}) => lane(`Calls of ${label}`,
       calls.map((call) => laneBlock(request, call, call.name, {faint: true})),
       {rows: 1 + Math.max(...calls.map((call) => call.depth)), kind: 'calls'})));
