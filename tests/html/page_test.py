@@ -82,8 +82,9 @@ class Page(unittest.TestCase):
         self.assertRegex(self.text(".lanes"), r'Calls of thread "snapshotter"snapshot\(\).*write_rows\(\)')
 
         # The call and the wait end together, so on one scale their right edges meet.
-        wait, call = (page.each(blocks, "it.getBoundingClientRect().right") for blocks in (".lane .block", ".calls > *"))
-        self.assertAlmostEqual(wait[0], call[-1], delta=3)
+        edges = page.each(".lane .block", "[it.textContent, it.getBoundingClientRect().right]")
+        wait = next(right for text, right in edges if text.startswith("waiting for a lock"))
+        self.assertAlmostEqual(wait, edges[-1][1], delta=1)
 
     def test_a_dot_opens_its_request_even_if_it_was_filtered_out(self):
         page = self.open("busy")
