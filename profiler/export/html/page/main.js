@@ -24,7 +24,8 @@ section('graph', report.graph.nodeCount > 0, drawGraph);
 textSection('functions', report.functions);
 textSection('zones', report.zones);
 
-replace(document.querySelector('nav'), [...document.querySelectorAll('[data-link]:not([hidden])')]
+replace(document.querySelector('nav'), [...document.querySelectorAll('[data-link]')]
+  .filter((each) => !each.closest('[hidden]'))
   .map((each) => element('a', {href: `#${each.id}`}, each.dataset.link)));
 addEventListener('scroll', hideTip, {passive: true});
 addEventListener('keydown', (event) => event.key === 'Escape' && hideTip());
