@@ -51,7 +51,6 @@ tail_lib = static_library(
   link_with: analysis_lib,
   # Its small functions run for every event, and are worth inlining into each other.
   cpp_args: '-fno-semantic-interposition',
-  override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
   dependencies: format_dep,
 )
 

@@ -28,6 +28,7 @@ struct trace_facts {
 struct pass_hooks {
   std::function<void(const trace::zone_run&, const trace::reader&)> zones{};
   std::function<void(const trace::sample&, const trace::reader&)> sample{};
+  bool is_second_reading = false;  // which trusts the checksums
 };
 
 // Hands every event to `visit`, in order of time. Throws trace::format_error.
@@ -40,12 +41,16 @@ trace_facts read_pass(std::istream& input, Visit&& visit, const pass_hooks& hook
   if (hooks.zones) reader.on_zones([&](const trace::zone_run& run) { hooks.zones(run, reader); });
   if (hooks.sample) reader.on_sample([&](const trace::sample& taken) { hooks.sample(taken, reader); });
 
+  if (hooks.is_second_reading) reader.skip_checksums();
+
   trace_facts facts;
   for (auto events = reader.next_events(); !events.empty(); events = reader.next_events()) {
     facts.events += events.size();
     for (const trace::event& happened : events) {
-      facts.has_loss |= happened.kind == trace::event_kind::loss_begin;
-      facts.covered.add(happened);
+      if (happened.kind >= trace::event_kind::loss_begin) {
+        facts.has_loss |= happened.kind == trace::event_kind::loss_begin;
+        facts.covered.add(happened);
+      }
       visit(happened);
     }
   }

@@ -1,5 +1,6 @@
 #include "profiler/format/reader.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace ldb::trace {
@@ -8,6 +9,8 @@ namespace {
 constexpr std::uint64_t max_time_ns = std::uint64_t{1} << 62;  // sums and differences of times cannot overflow
 constexpr std::uint64_t max_chain_frames = 4096;
 constexpr std::uint64_t max_stack_pieces = 256;
+constexpr std::size_t fewest_event_bytes = 3;
+constexpr std::size_t padding_bytes = 16;  // more than an event of zeros takes
 constexpr std::uint64_t max_overhead_picoseconds = std::uint64_t{1} << 32;
 
 // A block of definitions opens with its first id, which exposes a block that is missing or stands twice.
@@ -42,8 +45,8 @@ reader::reader(std::istream& input) : input_{input} {
 }
 
 std::span<const event> reader::next_events() {
-  events_.clear();
-  while (events_.empty() && !finished_) {
+  event_count_ = 0;
+  while (event_count_ == 0 && !finished_) {
     if (const std::optional<block_type> type = load_block()) {
       decode(*type);
     } else {
@@ -51,7 +54,7 @@ std::span<const event> reader::next_events() {
       finished_ = true;
     }
   }
-  return events_;
+  return std::span{events_}.first(event_count_);
 }
 
 bool reader::read_exactly(std::string& bytes, std::size_t count) {
@@ -63,17 +66,20 @@ bool reader::read_exactly(std::string& bytes, std::size_t count) {
 }
 
 std::optional<block_type> reader::load_block() {
-  if (!read_exactly(payload_, block_header_bytes)) return std::nullopt;
-  const std::optional<block_header> header = decode_block_header(payload_);
+  std::string header_bytes;
+  if (!read_exactly(header_bytes, block_header_bytes)) return std::nullopt;
+  const std::optional<block_header> header = decode_block_header(header_bytes);
   if (!header) reject("a block's header fails its checksum");
   if (header->payload_bytes > max_payload_bytes) reject("a block is larger than the format's limit of 16 MiB");
   if (!read_exactly(payload_, header->payload_bytes)) return std::nullopt;
-  if (checksum(payload_) != header->payload_checksum) reject("a block fails its checksum");
+  if (!was_checked_ && checksum(payload_) != header->payload_checksum) reject("a block fails its checksum");
   return header->type;
 }
 
 void reader::decode(block_type type) {
-  payload_cursor payload{payload_};
+  const std::size_t size = payload_.size();
+  payload_.append(padding_bytes, '\0');
+  payload_cursor payload{std::string_view{payload_}.substr(0, size)};
   switch (type) {
     case block_type::process:
       decode_process(payload);
@@ -112,7 +118,7 @@ void reader::decode(block_type type) {
       break;
   }
   if (payload.failed()) reject("a block's contents are malformed, or a block before it is missing");
-  whole_bytes_ += block_header_bytes + payload_.size();
+  whole_bytes_ += block_header_bytes + size;
   if (finished_ && input_.peek() != std::istream::traits_type::eof()) reject("there is more after the trace's end");
 }
 
@@ -141,36 +147,60 @@ void reader::decode_chains(payload_cursor& payload) {
   });
 }
 
-void reader::decode_events(payload_cursor& whole) {
-  payload_cursor payload = whole;  // a copy stays in registers
+// The payload is followed by zeros, which end any number. So its end is looked for once an event, and not once a byte.
+[[gnu::flatten]] void reader::decode_events(payload_cursor& payload) {
   // Each block starts where the one before it ended, which exposes one that is missing or out of place.
   std::uint64_t time = payload.number();
   if (time != end_time_) payload.fail();
   lost_events_ = payload.number();
 
-  const std::size_t chains = defined_.chains.size();
-  const std::size_t names = defined_.names.size();
+  const std::string_view bytes = payload.rest();
+  events_.resize(std::max(events_.size(), bytes.size() / fewest_event_bytes + 1));
+  const auto* next = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  const auto* const end = next + bytes.size();
+  const std::uint64_t chains = defined_.chains.size();
+  const std::uint64_t names = defined_.names.size();
+  bool is_bad = false;
+  const auto number = [&] {
+    std::uint64_t value = *next++;
+    if (value < 0x80) return value;
+    value &= 0x7f;
+    for (unsigned shift = 7; shift < 64; shift += 7) {
+      const std::uint8_t part = *next++;
+      value |= std::uint64_t{part & 0x7fU} << shift;
+      if (part < 0x80) return value;
+    }
+    is_bad = true;
+    return value;
+  };
+  const auto number_below = [&](std::uint64_t limit) {
+    const std::uint64_t value = number();
+    if (value >= limit) [[unlikely]]
+      is_bad = true;
+    return value;
+  };
+
   std::uint16_t worker = 0;
   std::array<std::uint64_t, 256> last_object{};
-  while (!payload.at_end()) {
-    event& next = events_.emplace_back();
-    const std::uint8_t kind = payload.byte();
-    const std::uint8_t fields = payload.byte();
-    if (fields >= 2 * has_object) payload.fail();
-    time += payload.number_below(max_time_ns - time);
-    if (fields & has_worker) worker = static_cast<std::uint16_t>(payload.number_below(no_worker + 1));
-    if (fields & has_detail) next.detail = static_cast<std::uint8_t>(payload.number_below(256));
-    if (fields & has_site) next.site = static_cast<chain_id>(payload.number_below(chains));
-    if (fields & has_name) next.name = static_cast<name_id>(payload.number_below(names));
-    if (fields & has_thread) next.thread = payload.number();
-    if (fields & has_other) next.other = payload.number();
-    if (fields & has_object) next.object = last_object[kind] += unzigzag(payload.number());
-    next.kind = static_cast<event_kind>(kind);
-    next.time = time;
-    next.worker = worker;
+  event* out = events_.data();
+  for (; next < end && !is_bad; ++out) {
+    const std::uint8_t kind = *next++;
+    const std::uint8_t fields = *next++;
+    is_bad = fields >= 2 * has_object;
+    out->kind = static_cast<event_kind>(kind);
+    out->time = time += number_below(max_time_ns - time);
+    if (fields & has_worker) worker = static_cast<std::uint16_t>(number_below(no_worker + 1));
+    out->worker = worker;
+    out->detail = fields & has_detail ? static_cast<std::uint8_t>(number_below(256)) : 0;
+    out->site = fields & has_site ? static_cast<chain_id>(number_below(chains)) : no_chain;
+    out->name = fields & has_name ? static_cast<name_id>(number_below(names)) : no_name;
+    out->thread = fields & has_thread ? number() : no_thread;
+    out->other = fields & has_other ? number() : 0;
+    out->object = fields & has_object ? last_object[kind] += unzigzag(number()) : 0;
   }
+  if (is_bad || next != end) payload.fail();
+  event_count_ = static_cast<std::size_t>(out - events_.data());
   end_time_ = time;
-  whole = payload;
 }
 
 void reader::decode_graph(payload_cursor& payload) {

@@ -35,6 +35,9 @@ class reader {
   void on_zones(std::function<void(const zone_run&)> visit) { visit_zones_ = std::move(visit); }
   void on_sample(std::function<void(const sample&)> visit) { visit_sample_ = std::move(visit); }
 
+  // For a second reading. Payloads are still checked for their form.
+  void skip_checksums() noexcept { was_checked_ = true; }
+
   std::uint32_t version() const noexcept { return version_; }
   const process_info& process() const noexcept { return process_; }
 
@@ -51,7 +54,7 @@ class reader {
   void decode(block_type type);
   void decode_process(payload_cursor& payload);
   void decode_chains(payload_cursor& payload);
-  void decode_events(payload_cursor& whole);
+  void decode_events(payload_cursor& payload);
   void decode_graph(payload_cursor& payload);
   void decode_zones(payload_cursor& payload);
   void decode_mappings(payload_cursor& payload);
@@ -61,7 +64,9 @@ class reader {
 
   std::istream& input_;
   std::string payload_;
-  std::vector<event> events_;
+  std::vector<event> events_;  // the first `event_count_` are in use
+  std::size_t event_count_ = 0;
+  bool was_checked_ = false;
   std::function<void(const zone_run&)> visit_zones_;
   std::function<void(const sample&)> visit_sample_;
 

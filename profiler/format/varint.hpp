@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace ldb::trace {
 
@@ -67,6 +68,11 @@ class payload_cursor {
     const std::string_view found{next_, size};
     next_ += size;
     return found;
+  }
+
+  std::string_view rest() noexcept {
+    const char* const first = std::exchange(next_, end_);
+    return {first, end_};
   }
 
   std::uint8_t fail() noexcept {

@@ -24,8 +24,9 @@ constexpr void follow_usual(std::uint64_t& usual_ns, std::uint64_t seen_ns) noex
 
 class backlog {
  public:
+  static constexpr std::uint64_t max_drain_ratio = 16;  // to the stall's length, as under a load of 94%
   // A stall ended now. A much smaller one than the last is only part of that one's drain.
-  void begin(const stall& cause, std::uint64_t now) {
+  [[gnu::noinline]] void begin(const stall& cause, std::uint64_t now) {
     const auto open = std::ranges::find_if(waiting_, [&](const marked_span& each) { return is_in_time(each, now); });
     waiting_.erase(waiting_.begin(), open);
     if (waiting_.empty()) longest_ns_ = 0;
@@ -62,7 +63,6 @@ class backlog {
   }
 
  private:
-  static constexpr std::uint64_t max_drain_ratio = 16;  // as under a load of 94%
   static constexpr std::uint64_t max_wait_ratio = 2;
   static constexpr std::size_t most_stalls_in_a_row = 8;
 

@@ -40,11 +40,10 @@ class delay_pass {
     using enum trace::event_kind;
     // The trace of a running server may have grown since the first pass.
     if (++events_ > scan_.facts.events) return;
-    if (happened.site >= scan_.facts.defined.chains.size() || happened.name >= scan_.facts.defined.names.size())
+    if (happened.site >= chains_ || happened.name >= names_)
       throw trace::format_error{"was replaced while it was being read"};
+    if (happened.time >= next_stop_end_) cross_stops(happened.time);
     if (happened.kind == loss_begin || happened.kind == loss_end) return cross_loss(happened);
-    for (; next_stop_ < scan_.stops.size() && scan_.stops[next_stop_].end <= happened.time; ++next_stop_)
-      history_->add_stop(scan_.stops[next_stop_].start, scan_.stops[next_stop_].end);
 
     if (happened.kind == spawn) lasting_.note_spawn(happened);
     if (!losses_.losing()) history_->add(happened);
@@ -64,6 +63,12 @@ class delay_pass {
     std::uint64_t events = 0;
     std::uint64_t time = 0;
   };
+
+  void cross_stops(std::uint64_t now) {
+    for (; next_stop_ < scan_.stops.size() && scan_.stops[next_stop_].end <= now; ++next_stop_)
+      history_->add_stop(scan_.stops[next_stop_].start, scan_.stops[next_stop_].end);
+    next_stop_end_ = next_stop_ < scan_.stops.size() ? scan_.stops[next_stop_].end : never;
+  }
 
   // No thread's state, hold or turn is carried into a loss or out of it.
   void cross_loss(const trace::event& happened) {
@@ -139,6 +144,8 @@ class delay_pass {
   const request_scan& scan_;
   const latency_table& latency_;
   const std::size_t window_events_;
+  const std::size_t chains_ = scan_.facts.defined.chains.size();
+  const std::size_t names_ = scan_.facts.defined.names.size();
 
   ledger result_;
   request_queue requests_;
@@ -151,6 +158,7 @@ class delay_pass {
   std::uint64_t events_ = 0;
   std::uint64_t next_window_event_ = 0;
   std::size_t next_stop_ = 0;
+  std::uint64_t next_stop_end_ = 0;
   std::uint64_t settled_ = 0;
   std::vector<mark> windows_;  // the ends of those that are not settled
 };
@@ -160,7 +168,8 @@ class delay_pass {
 ledger divide_delay(std::istream& input, const request_scan& scan, const latency_table& latency,
                     const std::vector<finished_request>& to_follow, std::size_t window_events) {
   delay_pass pass{scan, latency, to_follow, window_events};
-  const trace_facts again = read_pass(input, [&](const trace::event& happened) { pass.add(happened); });
+  const trace_facts again =
+      read_pass(input, [&](const trace::event& happened) { pass.add(happened); }, {.is_second_reading = true});
   if (again.process.start_unix_ns != scan.facts.process.start_unix_ns || again.events < scan.facts.events)
     throw trace::format_error{"was replaced while it was being read"};
   return pass.finish();

@@ -14,7 +14,7 @@
 
 namespace ldb::analysis {
 
-inline constexpr std::size_t default_window_events = std::size_t{1} << 15;
+inline constexpr std::size_t default_window_events = std::size_t{1} << 13;
 
 // One request, followed by itself.
 struct followed_request {

@@ -21,7 +21,7 @@ class record_pool {
     return found != by_id_.end() ? found->second : nullptr;
   }
 
-  Record& add(std::uint64_t id) {
+  [[gnu::noinline]] Record& add(std::uint64_t id) {
     if (spare_.empty()) spare_.push_back(&records_.emplace_back());
     Record& added = *spare_.back();
     spare_.pop_back();
@@ -31,9 +31,8 @@ class record_pool {
   }
 
   void note_change(Record& record) {
-    if (record.is_listed) return;
-    record.is_listed = true;
-    changed_.push_back(&record);
+    if (!record.is_listed) [[unlikely]]
+      list(record);
   }
 
   const std::vector<Record*>& changed() const noexcept { return changed_; }
@@ -53,6 +52,10 @@ class record_pool {
   }
 
  private:
+  [[gnu::noinline]] void list(Record& record) {
+    record.is_listed = true;
+    changed_.push_back(&record);
+  }
   id_map<Record*> by_id_;
   std::deque<Record> records_;
   std::vector<Record*> spare_;

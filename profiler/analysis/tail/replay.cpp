@@ -104,6 +104,10 @@ replay::thread_state& replay::actor_of(const event& happened) {
     threads_.note_change(*worker->running);
     return *worker->running;
   }
+  return unexpected_actor(happened, worker);
+}
+
+[[gnu::noinline]] replay::thread_state& replay::unexpected_actor(const event& happened, const worker_state* worker) {
   thread_state& thread = thread_of(happened.thread);
   if (thread.phase() == thread_phase::unknown && (worker == nullptr || !worker->replay.known()))
     enter(thread, happened.worker);
@@ -153,7 +157,7 @@ void replay::make_runnable(thread_state& thread, std::uint16_t worker) {
   }
 }
 
-void replay::spawn(const event& happened) {
+[[gnu::noinline]] void replay::spawn(const event& happened) {
   thread_state& child = thread_of(happened.thread);
   if (child.track.identity.kernel_thread) return enter(child, no_worker);
   if (happened.object != 0) {
@@ -170,7 +174,8 @@ void replay::spawn(const event& happened) {
   child.track.segments.back().site = happened.site;
 }
 
-void replay::context_switch(const event& happened) {
+// Each common event is one flat function, with its rare branches kept out.
+[[gnu::flatten, gnu::noinline]] void replay::context_switch(const event& happened) {
   worker_state* const worker = worker_of(happened.worker);
   thread_state* leaving = worker != nullptr ? std::exchange(worker->running, nullptr) : nullptr;
   if (worker != nullptr && !worker->replay.known() && happened.thread == no_thread) worker->replay.assume_loop();
@@ -225,7 +230,7 @@ void replay::enter(thread_state& thread, std::uint16_t worker) {
     thread_segment& queued = thread.track.segments.back();
     queued.next_worker = worker;
     if (thread.track.identity.pinned || worker == no_worker) queued.worker = worker;
-    if (state != nullptr) state->replay.queue().note_wait(now_ - queued.start);
+    if (state != nullptr) state->replay.note_wait(now_ - queued.start);
   }
   thread.wake_overdue = thread.phase() == thread_phase::waiting;
   if (thread.queued_for != nullptr) leave_queue(thread);

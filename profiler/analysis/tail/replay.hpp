@@ -155,6 +155,7 @@ class replay {
   // replay.cpp: threads and workers
   thread_state& thread_of(trace::thread_id id);
   worker_state* worker_of(std::uint16_t number);  // null for a kernel thread
+  thread_state& unexpected_actor(const trace::event& happened, const worker_state* worker);
   thread_state& add_thread(trace::thread_id id);
   worker_state* add_worker(std::uint16_t number);
   thread_state& actor_of(const trace::event& happened);

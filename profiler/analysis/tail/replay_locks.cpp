@@ -18,7 +18,7 @@ replay::lock_state& replay::lock_of(std::uint64_t address) {
   return lock;
 }
 
-void replay::acquire(const trace::event& happened) {
+[[gnu::flatten, gnu::noinline]] void replay::acquire(const trace::event& happened) {
   thread_state& thread = actor_of(happened);
   lock_state& lock = lock_of(happened.object);
   const bool shared = static_cast<trace::lock_mode>(happened.detail) == trace::lock_mode::shared;
@@ -49,7 +49,7 @@ void replay::acquire(const trace::event& happened) {
   lock.holds.back().context_changes = thread.context_changes;
 }
 
-void replay::release(const trace::event& happened) {
+[[gnu::flatten, gnu::noinline]] void replay::release(const trace::event& happened) {
   thread_state& thread = actor_of(happened);
   const auto mine = std::find_if(thread.holds.rbegin(), thread.holds.rend(),
                                  [&](hold_list::iterator each) { return each->lock->id == happened.object; });
@@ -63,7 +63,7 @@ void replay::release(const trace::event& happened) {
     const stall cause{
         .what = activity::holding, .lock = lock.name, .thread = thread.id, .start = held.since, .end = now_};
     lock.waiters.begin(cause, now_);
-    if (worker_replay* const worker = worker_under(thread)) worker->queue().begin(cause, now_);
+    if (worker_replay* const worker = worker_under(thread)) worker->expect_backlog(cause, now_);
   }
   // A brief hold that no one waited for stays a part of what surrounds it.
   std::vector<thread_context>& contexts = thread.track.contexts;

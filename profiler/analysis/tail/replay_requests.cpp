@@ -5,7 +5,7 @@
 
 namespace ldb::analysis {
 
-void replay::request(const trace::event& happened) {
+[[gnu::flatten, gnu::noinline]] void replay::request(const trace::event& happened) {
   using enum trace::event_kind;
   thread_state& actor = actor_of(happened);
   const bool begins = happened.kind == request_begin;
@@ -18,7 +18,7 @@ void replay::request(const trace::event& happened) {
     if (begins || happened.kind == request_resume) {
       const std::uint64_t waited_ns = begins ? happened.other : now_ - open.suspended_at;
       actor.clients.note_wait(waited_ns);
-      if (worker_replay* const worker = begins ? worker_under(actor) : nullptr) worker->queue().note_wait(waited_ns);
+      if (worker_replay* const worker = begins ? worker_under(actor) : nullptr) worker->note_wait(waited_ns);
       open.thread = actor.id;
       actor.track.serves_requests = true;
       actor.track.begins_requests |= begins;

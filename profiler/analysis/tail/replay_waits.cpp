@@ -11,7 +11,7 @@ constexpr std::uint64_t longest_wake_ns = 20'000;
 
 }  // namespace
 
-void replay::wake(const trace::event& happened) {
+[[gnu::flatten, gnu::noinline]] void replay::wake(const trace::event& happened) {
   thread_state& thread = thread_of(happened.thread);
   const auto how = static_cast<trace::outcome>(happened.detail);
   if (thread.phase() == thread_phase::running) {

@@ -39,7 +39,7 @@ void request_log::add(const finished_request& request) {
       trace::append_varint(last.bytes, number);
 }
 
-void request_log::decode(trace::payload_cursor& whole, finished_request& request) {
+[[gnu::flatten]] void request_log::decode(trace::payload_cursor& whole, finished_request& request) {
   trace::payload_cursor cursor = whole;  // a copy stays in registers
   request.id += trace::unzigzag(cursor.number());
   request.name = static_cast<trace::name_id>(cursor.number());

@@ -61,10 +61,13 @@ class request_scanner {
 
   void end_turn(const trace::event& happened) {
     if (happened.worker == trace::no_worker) return;
-    if (happened.worker >= turn_starts_.size()) turn_starts_.resize(happened.worker + 1U);
+
     const std::uint64_t length_ns = happened.time - std::exchange(turn_starts_[happened.worker], happened.time);
-    if (length_ns < least_noted_turn_ns) return;
-    const auto id = request_of_.find(happened.thread);
+    if (length_ns >= least_noted_turn_ns) note_long_turn(happened.thread, length_ns);
+  }
+
+  [[gnu::noinline]] void note_long_turn(trace::thread_id thread, std::uint64_t length_ns) {
+    const auto id = request_of_.find(thread);
     auto found = id != request_of_.end() ? open_.find(id->second) : open_.end();
     if (found == open_.end()) return;
     std::uint64_t& longest_ns = found.value().record.longest_turn_ns;
@@ -133,7 +136,7 @@ class request_scanner {
   request_scan& result_;
   id_map<open_request> open_;
   id_map<std::uint64_t> request_of_;  // by thread: the last that it took up, or inherited
-  std::vector<std::uint64_t> turn_starts_;
+  std::vector<std::uint64_t> turn_starts_ = std::vector<std::uint64_t>(trace::no_worker);
   loss_tracker losses_;
   std::vector<std::uint64_t> loss_times_;
 };

@@ -11,7 +11,7 @@ constexpr std::uint64_t least_kept_absence_ns = 100'000;  // a sleeping scanner 
 }  // namespace
 
 worker_replay::worker_replay(std::uint16_t number, std::uint64_t known_since, const stall_limits& limits)
-    : limits_{limits} {
+    : limits_{limits}, last_idle_{known_since} {
   track_.number = number;
   track_.segments.push_back({known_since});
 }
@@ -21,7 +21,10 @@ worker_segment& worker_replay::begin_turn(std::uint64_t now) {
   if (in_loop() && round_over_) {
     // Submitting a long round's I/O takes long too, so only a stay as long as that round shows an idle worker.
     const std::uint64_t round_ns = since - std::min(since, std::max(round_start_, backlog_.since()));
-    if (now - since >= std::max(limits_.least_ns, round_ns)) backlog_.drained(since, track_.drains);
+    if (now - since >= std::max(limits_.least_ns, round_ns)) {
+      backlog_.drained(since, track_.drains);
+      last_idle_ = now;
+    }
     round_start_ = now;
   }
   if (present().phase != worker_phase::turn) left_loop_ = now;
@@ -33,8 +36,10 @@ void worker_replay::enter_loop(std::uint64_t now) {
   enter(now, worker_phase::loop);
   round_over_ = queued_ == 0;
   // The round that held the stall proves nothing: the sockets that filled meanwhile have yet to be polled.
-  if (round_over_ && round_start_ >= backlog_.since() && now - round_start_ < limits_.least_ns)
+  if (round_over_ && round_start_ >= backlog_.since() && now - round_start_ < limits_.least_ns) {
     backlog_.drained(now, track_.drains);
+    last_idle_ = now;
+  }
 }
 
 void worker_replay::lose_track(std::uint64_t now) {
@@ -47,15 +52,21 @@ worker_segment& worker_replay::enter(std::uint64_t now, worker_phase phase) {
   const worker_segment& ended = present();
   if (ended.phase == worker_phase::turn && now - ended.start >= limits_.least_ns) {
     if (!ended.in_request || now - ended.start >= std::min(limits_.inside(ended.request), limits_.heavy_ns))
-      backlog_.begin({activity::hogging, track_.number, trace::no_name, ended.thread, ended.start, now}, now);
+      expect_backlog({activity::hogging, track_.number, trace::no_name, ended.thread, ended.start, now}, now);
   } else if (kept_in_loop_ && ended.phase == worker_phase::loop) {
-    backlog_.begin(*kept_in_loop_, now);
+    expect_backlog(*kept_in_loop_, now);
   }
   kept_in_loop_.reset();
   worker_segment& next = track_.segments.emplace_back();
   next.start = now;
   next.phase = phase;
   return next;
+}
+
+// A worker that had a queue long before the stall is saturated.
+[[gnu::noinline]] void worker_replay::expect_backlog(const stall& cause, std::uint64_t now) {
+  const std::uint64_t busy_ns = cause.start - std::min(cause.start, last_idle_);
+  if (busy_ns / backlog::max_drain_ratio <= cause.length_ns()) backlog_.begin(cause, now);
 }
 
 void worker_replay::kernel_event(const trace::event& happened) {
@@ -71,7 +82,7 @@ void worker_replay::kernel_event(const trace::event& happened) {
   }
 }
 
-void worker_replay::come_back(std::uint64_t now) {
+[[gnu::noinline]] void worker_replay::come_back(std::uint64_t now) {
   const off_span open = track_.off.back();
   track_.off.pop_back();
   add_off(open.start, now, open.why);

@@ -35,8 +35,9 @@ class worker_replay {
   void enqueued() noexcept { ++queued_; }
   void dequeued() noexcept { --queued_; }
 
-  // The queue at this worker. A long hold that ends here starts one too, for its waiters are about to crowd it.
-  backlog& queue() noexcept { return backlog_; }
+  // A stall ended here. A long hold counts too, for its waiters are about to crowd this worker.
+  void expect_backlog(const stall& cause, std::uint64_t now);
+  void note_wait(std::uint64_t waited_ns) noexcept { backlog_.note_wait(waited_ns); }
 
   // From when on its track may yet read differently.
   std::uint64_t undecided_since(std::uint64_t now) const noexcept;
@@ -59,6 +60,7 @@ class worker_replay {
   std::uint64_t queued_ = 0;
   std::uint64_t left_loop_ = 0;
   std::uint64_t round_start_ = 0;
+  std::uint64_t last_idle_;
   bool round_over_ = true;
   std::optional<stall> kept_in_loop_;  // by the kernel, during this stay
   backlog backlog_;
