@@ -61,7 +61,7 @@ for flag; do
 done
 
 mkdir -p "$output"
-rm -f "$output"/{kvstore.ldb,kvstore.log,load.csv,report.txt,graph.dot,graph.svg}
+rm -f "$output"/{kvstore.ldb,kvstore.log,load.csv,report.txt,report.html,graph.dot,graph.svg}
 
 echo
 echo "Starting LDB_PROFILE=1 kvstore${*:+ $*}"
@@ -95,12 +95,13 @@ echo
 cat "$output/report.txt"
 
 "$ldbprof" graph "$output/kvstore.ldb" -o "$output/graph.svg"
+"$ldbprof" report "$output/kvstore.ldb" --html "$output/report.html" >/dev/null
 
 shown=${output#"$PWD"/} # shorter from the usual place
 cat <<END
 
 The trace           $shown/kvstore.ldb
-The report          $shown/report.txt
+The report          $shown/report.txt, and with pictures $shown/report.html
 The blocking graph  $shown/graph.svg, and as DOT $shown/graph.dot
 END
 if (($# == 0)); then

@@ -12,6 +12,8 @@ using analysis::cause_part;
 using analysis::way_kind;
 using trace::reason;
 
+constexpr std::size_t most_callers = 2;
+constexpr double least_sole_caller_share = 0.9;
 constexpr std::size_t most_callees = 2;
 constexpr double least_callee_share = 0.2;
 
@@ -179,6 +181,17 @@ std::string part_text(const cause_part& part) {
       break;
   }
   return "the trace does not show what they waited for";
+}
+
+std::string callers_text(const analysis::cause& cause) {
+  if (cause.site.frames.size() < 2) return "";
+  std::string text =
+      cause.caller_share >= least_sole_caller_share
+          ? "Called"
+          : fmt::format("It has several callers. For {} of that time it was called", percent_text(cause.caller_share));
+  for (const analysis::user_frame& frame : first_of(cause.site.frames, 1 + most_callers).subspan(1))
+    text.append(&frame == &cause.site.frames[1] ? " from " : ", from ").append(frame_text(frame));
+  return text + '.';
 }
 
 std::string callees_text(const analysis::cause& cause) {

@@ -18,7 +18,6 @@ using analysis::share_of;
 constexpr std::size_t max_request_names = 6;
 constexpr std::size_t max_causes = 5;
 constexpr std::size_t max_parts = 4;
-constexpr std::size_t max_callers = 2;
 constexpr std::size_t max_blocking_points = 8;
 constexpr double least_shown_share = 0.005;
 constexpr double least_advised_share = 0.1;
@@ -38,13 +37,6 @@ std::string percentiles_text(const analysis::report& report) {
   if (report.requests.size() > rows.size())
     text += fmt::format("and {}; --json lists all\n", count_text(report.requests.size() - rows.size(), "more name"));
   return text;
-}
-
-std::string callers_text(const analysis::call_site& site) {
-  std::string text = "Called from ";
-  for (const analysis::user_frame& frame : first_of(site.frames, 1 + max_callers).subspan(1))
-    text.append(&frame == &site.frames[1] ? "" : ", from ").append(frame_text(frame));
-  return text + '.';
 }
 
 std::string causes_text(const analysis::report& report, style look) {
@@ -72,7 +64,7 @@ std::string causes_text(const analysis::report& report, style look) {
       if (part_share < least_shown_share && &part != &cause.parts.front()) break;
       text += fmt::format("       {:>4}  {}\n", percent_text(part_share), part_text(part));
     }
-    if (shown == 1 && cause.site.frames.size() > 1) text += fmt::format("      {}\n", callers_text(cause.site));
+    if (shown == 1 && cause.site.frames.size() > 1) text += fmt::format("      {}\n", callers_text(cause));
     if (const std::string callees = callees_text(cause); !callees.empty() && shown <= 2)
       text += fmt::format("      {}\n", callees);
     if (const std::string_view step = next_step(cause); advised.insert(step).second)

@@ -22,6 +22,8 @@ void arrival_watch::add(int socket) noexcept {
   epoll_ctl(poller_.get(), EPOLL_CTL_ADD, socket, &wanted);
 }
 
+void arrival_watch::remove(int socket) noexcept { epoll_ctl(poller_.get(), EPOLL_CTL_DEL, socket, nullptr); }
+
 std::uint64_t arrival_watch::note_read(int socket, std::uint64_t now) noexcept {
   atomic<std::uint64_t>* const slot = slot_of(socket);
   if (slot == nullptr) return 0;
@@ -36,6 +38,7 @@ void arrival_watch::look() noexcept {
   const int count = epoll_wait(poller_.get(), ready.data(), ready.size(), 0);
   const std::uint64_t ended = clock_.after();
   for (const epoll_event& each : std::span{ready}.first(count > 0 ? count : 0)) {
+    if ((each.events & EPOLLIN) == 0) continue;
     atomic<std::uint64_t>& slot = *slot_of(each.data.fd);
     if (std::uint64_t seen = slot.load(relaxed); (seen & is_ready) == 0 && seen < began)
       slot.compare_exchange_strong(seen, ended | is_ready, relaxed);

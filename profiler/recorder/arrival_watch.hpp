@@ -7,6 +7,8 @@
 //
 // 1. A look that began before the last read ended proves nothing: it may have seen the bytes which that read took.
 // 2. T' is read after the look, so the bytes came no later. A clock that started early would invent delay.
+// 3. A socket is removed before it is closed. A forked child may keep it open, and its bytes would then be put down to
+//    the next socket with its number.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +26,8 @@ class arrival_watch {
  public:
   explicit arrival_watch(const tick_clock& clock) noexcept;
 
-  void add(int socket) noexcept;  // closing the socket removes it
+  void add(int socket) noexcept;
+  void remove(int socket) noexcept;
   bool is_in_use() const noexcept { return is_in_use_.load(relaxed); }
 
   // After each read. Gives a time by which its first bytes had come, or zero.

@@ -176,7 +176,6 @@ void recorder::finish() {
     const std::lock_guard lock{mutex_};
     if (std::exchange(finishing_, true)) return;
   }
-  stops_.finish();
   hurry_.give();
   drain_.join();
 }

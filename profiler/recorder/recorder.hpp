@@ -92,7 +92,7 @@ class recorder {
   event_ring kernel_threads_ring_;
   zone_buffers zones_;
   scanner scanner_;
-  stop_watcher stops_;
+  stop_watcher stops_;  // left running at exit, when the program may have reused its descriptors
   futex_signal hurry_;  // ends the drain's pause
 
   mutable std::mutex mutex_;  // guards the rest; never held while the file is written

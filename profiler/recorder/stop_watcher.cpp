@@ -24,11 +24,10 @@ stop_watcher::stop_watcher(std::function<void()> on_continued)
   }
 }
 
-void stop_watcher::finish() noexcept {
+stop_watcher::~stop_watcher() {
   if (!thread_.joinable()) return;
-  // A program that closes descriptors which it does not own must still be able to exit.
-  if (eventfd_write(finishing_.get(), 1) == 0) return thread_.join();
-  thread_.detach();
+  eventfd_write(finishing_.get(), 1);
+  thread_.join();
 }
 
 }  // namespace ldb::detail

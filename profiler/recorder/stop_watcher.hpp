@@ -17,9 +17,7 @@ class stop_watcher {
   // Calls `on_continued` after each stop. Without the descriptors or the thread for it, it does nothing.
   explicit stop_watcher(std::function<void()> on_continued);
   stop_watcher(const stop_watcher&) = delete;
-  ~stop_watcher() { finish(); }
-
-  void finish() noexcept;
+  ~stop_watcher();
 
  private:
   unique_fd poller_;

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/fork.hpp"
+#include "runtime/io/reception.hpp"
 #include "runtime/runtime.hpp"
 
 namespace ldb::detail {
@@ -98,6 +99,7 @@ void descriptor::leave() noexcept {
   // harm.
   if (registered.epoll >= 0 && registered.fork_generation == fork_generation())
     epoll_ctl(registered.epoll, EPOLL_CTL_DEL, number_, nullptr);
+  forget_arrivals(*this);
   if (type_ != kind::borrowed) ::close(number_);
   errno = saved_errno;
 

@@ -76,8 +76,14 @@ void stamp_arrivals(descriptor& socket) noexcept {
 
 void watch_arrivals(descriptor& socket) noexcept {
   if (!recording.load(relaxed) || socket.has_watched_arrivals.load(relaxed)) return;
+  if (socket.type() == descriptor::kind::datagram) return;  // each has a stamp of its own
   if (recorder* const active = active_recorder()) active->arrivals().add(socket.number());
   socket.has_watched_arrivals.store(true, relaxed);
+}
+
+void forget_arrivals(const descriptor& socket) noexcept {
+  recorder* const active = socket.has_watched_arrivals.load(relaxed) ? active_recorder() : nullptr;
+  if (active != nullptr) active->arrivals().remove(socket.number());
 }
 
 std::uint64_t ticks_if_recording() noexcept {

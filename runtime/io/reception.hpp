@@ -64,6 +64,9 @@ void stamp_arrivals(descriptor& socket) noexcept;
 // For a back end that reads only when its worker is free. Does nothing unless the process records.
 void watch_arrivals(descriptor& socket) noexcept;
 
+// Before the socket is closed.
+void forget_arrivals(const descriptor& socket) noexcept;
+
 // A tick of the recorder's clock, or zero if the process does not record.
 std::uint64_t ticks_if_recording() noexcept;
 

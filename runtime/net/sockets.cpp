@@ -53,8 +53,10 @@ result<descriptor*> bind_to(const net::address& local, int type, deadline until)
     status = try_bind_or_replace();
   if (status < 0) return error_of(status);
 
-  descriptor* const bound =
-      descriptor::adopt(std::move(*opened), is_tcp ? descriptor::kind::tcp : descriptor::kind::other_socket);
+  using enum descriptor::kind;
+  descriptor* const bound = descriptor::adopt(std::move(*opened), is_tcp                ? tcp
+                                                                  : type == SOCK_STREAM ? unix_stream
+                                                                                        : datagram);
   if (const char* const path = file_of(local)) bound->remove_at_close(path);
   stamp_arrivals(*bound);
   return bound;

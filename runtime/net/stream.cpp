@@ -50,7 +50,7 @@ result<stream> stream::connect_to(const address& peer, deadline until) {
   result<unique_fd> opened = open_socket(peer.family(), SOCK_STREAM);
   if (!opened) return opened.error();
   const bool is_unix = peer.family() == AF_UNIX;
-  stream made{descriptor::adopt(std::move(*opened), is_unix ? descriptor::kind::other_socket : descriptor::kind::tcp)};
+  stream made{descriptor::adopt(std::move(*opened), is_unix ? descriptor::kind::unix_stream : descriptor::kind::tcp)};
   const io_status status = operate_on(made.descriptor_, [&](descriptor& socket) {
     return is_unix ? connect_unix(socket.number(), peer, until) : connect_tcp(socket, peer, until);
   });

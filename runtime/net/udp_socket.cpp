@@ -18,7 +18,7 @@ result<udp_socket> udp_socket::connect(std::string_view text, deadline until) {
   for (const address& peer : *peers) {
     result<unique_fd> opened = open_socket(peer.family(), SOCK_DGRAM);
     if (opened && ::connect(opened->get(), peer.native(), peer.native_size()) == 0)
-      return udp_socket{descriptor::adopt(std::move(*opened), descriptor::kind::other_socket)};
+      return udp_socket{descriptor::adopt(std::move(*opened), descriptor::kind::datagram)};
     failure = last_error();
   }
   return failure;

@@ -1,6 +1,8 @@
 """The whole product: a profile of kvstore under redis-benchmark names the cause of its tail."""
 
 import json
+import os
+import re
 import signal
 import unittest
 
@@ -58,6 +60,15 @@ class Profile(KvstoreTest):
 
         for dot in self.graph.read_text(), self.ldbprof("graph"):
             self.assert_draws(dot, "serve", "background_thread", "main.cpp:")
+
+    def test_the_tail_is_near_that_of_an_open_loop_client(self):
+        server = self.start_profiled("--keys", 60_000)
+        seen = self.output_of(run(os.environ["OPEN_LOOP"], server.port, 1000, 2, 20)).decode()
+        self.assertEqual(server.stop(), 0, server.stderr())
+        clients_ns = float(re.search(r"p99\.9 ([\d.]+) ms", seen)[1]) * 1e6
+        report = self.report()
+        self.assertTrue(0.5 < report["requests"][0]["p999_ns"] / clients_ns < 1.1, seen + server.stderr())
+        self.assertEqual(report["causes"][0]["function"], "snapshot", server.stderr())
 
     def test_the_offloaded_snapshot_leaves_a_whole_trace(self):
         server = self.start_profiled("--snapshot=offloaded")

@@ -24,10 +24,11 @@ foreach backend : ['uring', 'epoll']
         env: {
           'KVSTORE': kvstore.full_path(),
           'LDBPROF': ldbprof.full_path(),
+          'OPEN_LOOP': open_loop.full_path(),
           'LDB_IO': backend,
           'LDB_WORKERS': workers,
         },
-        depends: [kvstore, ldbprof],
+        depends: [kvstore, ldbprof, open_loop],
         # Beside other tests, the true cause of a slow request might be them.
         is_parallel: subject != 'profile',
         suite: 'examples',

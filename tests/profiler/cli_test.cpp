@@ -33,7 +33,7 @@ class cli : public testing::Test {
 TEST_F(cli, explains_itself) {
   expect_output(ldbprof({"--help"}), "ldbprof report run.ldb");
   expect_output(ldbprof({"--version"}), "trace format 1");
-  for (const std::string command : {"report", "functions", "zones", "graph", "check"})
+  for (const std::string command : {"report", "explain", "functions", "zones", "graph", "export", "check"})
     expect_output(ldbprof({command, "--help"}), "  ldbprof " + command + " run.ldb");
 }
 
@@ -50,6 +50,34 @@ TEST_F(cli, reports_as_text_and_json) {
   expect_output(ldbprof({"report", sample}), "/srv/sample cannot be read");
   expect_output(ldbprof({"report", sample, "--slow", "0.5 s"}), "No request took over 500 ms");
   expect_output(ldbprof({"report", "--json", sample}), "\"location\": \"sample+0x1234\"");
+}
+
+TEST_F(cli, explains_the_slowest_request_or_the_one_asked_for) {
+  script s;
+  const thread_id client = s.start("client");
+  for (const std::uint64_t length : {20, 5000, 30}) {
+    const std::uint64_t request = s.begin(client, "GET");
+    s.after(length).end(client, request);
+  }
+  const std::string trace = folder.write("three.ldb", s.bytes());
+  expect_output(ldbprof({"report", trace}), "Slowest: ldbprof explain " + trace + " --request 2   (5 ms)");
+  expect_output(ldbprof({"explain", trace}), "Request 2, \"GET\", arrived at 0.000020 s and took 5 ms.");
+  expect_output(ldbprof({"explain", trace, "--request", "#3", "--json"}), "\"latency_ns\": 30000,");
+  expect_error(ldbprof({"explain", trace, "--request", "9"}), trace + " does not hold the whole of a request 9");
+  expect_error(ldbprof({"explain", trace, "--request", "GET"}), "--request \"GET\" is not a request's number");
+  expect_error(ldbprof({"explain", details}), "no request finished in");
+}
+
+TEST_F(cli, has_colour_only_on_a_terminal_that_wants_it) {
+  const auto on_terminal = [&](const std::string& setting) {
+    const std::string command = LDBPROF_PATH " report " + sample;
+    return run_process({"env", "-u", "NO_COLOR", "TERM=xterm", setting, "script", "-qec", command, "/dev/null"}).output;
+  };
+  EXPECT_NE(on_terminal("LINES=24").find('\x1b'), std::string::npos);
+  for (const char* setting : {"NO_COLOR=1", "TERM=dumb"})
+    EXPECT_EQ(on_terminal(setting).find('\x1b'), std::string::npos);
+  const process_result piped = ldbprof({"report", sample});
+  EXPECT_EQ((piped.output + piped.errors).find('\x1b'), std::string::npos);
 }
 
 TEST_F(cli, lists_functions) {

@@ -1,6 +1,7 @@
 // Which code a turn's time goes to, what is typical of it, and what the kernel took. Every figure is in microseconds.
 #include <gtest/gtest.h>
 
+#include "profiler/export/cause_text.hpp"
 #include "tests/profiler/script.hpp"
 
 namespace ldb::test {
@@ -66,6 +67,19 @@ TEST_F(code_delay, of_separate_stalls_under_one_caller_stays_separate) {
     handle([&] { call("evict", "handler", 4000); });
   }
   EXPECT_EQ(delays_of(s.report()), (delays{{"compact compute", 18'000}, {"evict compute", 12'000}}));
+}
+
+TEST_F(code_delay, of_a_function_with_two_callers_is_one_cause_and_says_so) {
+  for (const auto& [caller, length] : {std::pair{"insert", 6000}, std::pair{"erase", 4000}})
+    handle([&] {
+      const std::uint64_t start = s.now();
+      call("rehash", caller, length);
+      s.call(client, s.call_site(caller, "handler"), start);
+    });
+  const analysis::report report = s.report();
+  EXPECT_EQ(delays_of(report), (delays{{"rehash compute", 10'000}}));
+  const std::string text = exporting::callers_text(report.causes.at(0));
+  EXPECT_TRUE(text.starts_with("It has several callers. For 60% of that time it was called from insert()")) << text;
 }
 
 TEST_F(code_delay, is_only_the_excess_over_a_typical_request) {

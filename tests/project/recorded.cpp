@@ -173,6 +173,30 @@ void stale_read_scenario() {
   const ldb::request request{"unrelated"};
 }
 
+[[gnu::noinline]] void nap_in_libc() {
+  const ldb::deadline due{200ms};
+  if (usleep(200'000) != 0 || !due.expired()) std::abort();
+}
+
+// Each request's bytes come while another thread naps.
+void nap_scenario(void (*nap)()) {
+  auto listener = ldb::net::listener::bind("127.0.0.1:0").value();
+  auto client = ldb::net::stream::connect("127.0.0.1:" + std::to_string(listener.port())).value();
+  auto served = listener.accept().value();
+  ldb::sleep_for(50ms);
+  for (int round = 0; round < 3; ++round) {
+    auto napper = ldb::spawn([&] {
+      client.write_all("x").value();
+      nap();
+    });
+    served.receive().value();
+    {
+      const ldb::request request{"during a nap"};
+    }
+    napper.join();
+  }
+}
+
 [[gnu::noinline]] void shared_helper() { ldb::yield(); }
 
 [[gnu::noinline]] void first_caller() {
@@ -196,6 +220,8 @@ int main(int count, char** arguments) {
       {"hog", [] { hog_scenario("127.0.0.1:0"); }},
       {"lock", lock_scenario},
       {"lossy", lossy_scenario},
+      {"nap", [] { nap_scenario(nap_in_libc); }},
+      {"offloaded-nap", [] { nap_scenario([] { ldb::blocking(nap_in_libc); }); }},
       {"stale-read", stale_read_scenario},
   };
   for (int index = 1; index < count; ++index) ldb::run(scenarios.at(arguments[index]));

@@ -93,6 +93,16 @@ class Recording(unittest.TestCase):
                 self.assertGreater(report["requests"][0]["max_ns"], 10 * MILLISECOND)
                 self.assertEqual(report["causes"][0]["kind"], "hog")
 
+    def test_a_call_that_blocks_in_libc_is_named_unless_it_is_offloaded(self):
+        for setup in self.each_setup(workers=[1]):
+            with self.subTest(**setup):
+                self.profile("nap", **setup)
+                first = self.report("--slow", "100ms")["causes"][0]
+                self.assertEqual((first["function"], first["kind"]), ("nap_in_libc", "blocking_call"))
+                self.assertIn("recorded.cpp:", first["location"])
+                self.profile("offloaded-nap", **setup)
+                self.assertLess(self.report()["requests"][0]["p50_ns"], 100 * MILLISECOND)
+
     def test_a_requests_clock_starts_at_its_own_bytes_only(self):
         for setup in self.each_setup(workers=[2]):
             with self.subTest(**setup):

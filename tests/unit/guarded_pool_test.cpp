@@ -23,7 +23,7 @@ std::byte* take_one(guarded_pool& pool) {
 
 void touch_stack(std::byte* address) { *reinterpret_cast<volatile char*>(address) = 1; }
 
-bool is_resident(std::byte* page) {
+bool is_stack_resident(std::byte* page) {
   unsigned char resident = 0;
   return mincore(page, page_bytes, &resident) == 0 && (resident & 1) != 0;
 }
@@ -84,7 +84,7 @@ TEST(guarded_pool, gives_memory_back_after_a_spike_and_keeps_the_guards) {
   EXPECT_EQ(pool.usage().stacks, stacks.size()) << "it must wait, in case the load comes back";
   while (pool.next_trim() != never) pool.trim(pool.next_trim());
   EXPECT_EQ(pool.usage().stacks, 256U);
-  EXPECT_EQ(std::ranges::count_if(stacks, is_resident), 256);
+  EXPECT_EQ(std::ranges::count_if(stacks, is_stack_resident), 256);
   EXPECT_DEATH(touch_stack(stacks[1] - 1), "");
   EXPECT_EQ(take_one(pool), stacks.back()) << "the warmest comes first";
 }

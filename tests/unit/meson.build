@@ -3,6 +3,7 @@ unit_tests = executable(
   'unit_tests',
   [
     '../../stacks/linked/chunk_pool.cpp',
+    'arrival_watch_test.cpp',
     'call_graph_test.cpp',
     'chunk_pool_test.cpp',
     'cpu_count_test.cpp',

@@ -36,6 +36,12 @@ TEST_F(arrival_stamp, serves_a_whole_pipeline_whatever_its_requests_wait_for) {
   EXPECT_EQ(next_start(), 7U);
 }
 
+TEST_F(arrival_stamp, of_merged_segments_is_the_oldest_for_the_first_request_only) {
+  context.on_read(&client, 100, {.ticks = 7, .earlier_ns = 20, .first_earlier_ns = 900});
+  EXPECT_EQ(context.take_arrival().value_or(socket_arrival{}).earlier_ns, 900U);
+  EXPECT_EQ(context.take_arrival().value_or(socket_arrival{}).earlier_ns, 20U);
+}
+
 TEST_F(arrival_stamp, ends_when_the_thread_waits_for_other_work) {
   for (const reason why : {reason::sleep, reason::semaphore, reason::channel_receive, reason::blocking_call}) {
     read(client, 7);

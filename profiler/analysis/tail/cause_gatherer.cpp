@@ -31,6 +31,12 @@ auto heaviest(const debt_list& debts, Figure figure) {
   return std::pair{most->first, share_of(most->second, total_ns)};
 }
 
+template <typename Test>
+double share_where(const debt_list& debts, Test holds) {
+  const auto [mostly, share] = heaviest(debts, holds);
+  return mostly ? share : 1 - share;
+}
+
 std::vector<way> ways_of(const std::vector<cause_part>& parts) {
   std::vector<way> ways;
   for (const cause_part& part : parts) {
@@ -175,6 +181,10 @@ cause cause_gatherer::describe(std::size_t key, const debt_list& debts) {
   debt_list under_them = debts;
   std::erase_if(under_them, [&](const debt* each) { return callers_of(each->on) != callers; });
   entry.site = heaviest(under_them, [&](const charge& on) { return folded_site(on); }).first;
+  entry.caller_share = share_where(debts, [&](const charge& on) {
+    const std::vector<function_id> its = callers_of(on);
+    return its.size() < 2 || callers.size() < 2 || its[1] == callers[1];
+  });
   entry.callees = callees_of(debts);
 
   const auto common_name = [&](trace::name_id culprit::* field) -> std::optional<std::string> {

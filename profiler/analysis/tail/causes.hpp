@@ -37,7 +37,6 @@ struct cause_part {
   std::uint64_t delay_ns = 0;
   std::set<std::uint16_t> workers{};
   // Where there are several of these, the one with the most delay.
-
   call_site waiter_site{};
   std::string busy_with{};  // the requests that a worker served meanwhile
 
@@ -63,7 +62,9 @@ struct cause {
   std::vector<cause_part> parts;
   std::vector<callee> callees;
 
-  call_site site;  // without frames if only the thread is known, or no one is at fault
+  call_site site;           // without frames if only the thread is known, or no one is at fault
+  double caller_share = 1;  // of the delay, under the site's nearest caller or an unknown one
+
   // Each is given only if it holds for nearly all of the delay.
   std::optional<std::string> thread;
   std::optional<call_site> spawn_site;

@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::size_t most_names = 12;
 constexpr std::size_t most_parts = 6;
-constexpr std::size_t most_callers = 5;
 constexpr std::size_t most_notes = 20;
 constexpr std::size_t most_stacks = 1500;
 constexpr std::size_t most_stack_frames = 32;
@@ -37,17 +36,10 @@ json cause_data(const analysis::cause& cause) {
   json parts = json::array();
   for (const analysis::cause_part& part : first_of(cause.parts, most_parts))
     parts.push_back({{"text", part_text(part)}, {"delay", part.delay_ns}});
-  json callers = json::array();
-  for (const analysis::user_frame& frame : first_of(cause.site.frames, 1 + most_callers))
-    if (&frame != &cause.site.frames.front()) callers.push_back(frame_text(frame));
-  return {{"name", cause_name(cause)},
-          {"headline", cause_headline(cause)},
-          {"kind", to_string(cause.kind())},
-          {"isCode", cause.has_culprit() && !cause.site.frames.empty()},
-          {"delay", cause.delay_ns},
-          {"parts", parts},
-          {"callers", callers},
-          {"callees", callees_text(cause)},
+  return {{"name", cause_name(cause)},       {"headline", cause_headline(cause)},
+          {"kind", to_string(cause.kind())}, {"isCode", cause.has_culprit() && !cause.site.frames.empty()},
+          {"delay", cause.delay_ns},         {"parts", parts},
+          {"callers", callers_text(cause)},  {"callees", callees_text(cause)},
           {"step", next_step(cause)}};
 }
 

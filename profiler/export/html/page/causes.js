@@ -14,7 +14,7 @@ function causeStory(cause) {
   return element('div', {class: 'story'},
     element('div', {class: 'parts'}, parts.map((part) =>
       [element('b', {class: 'number'}, delayShareText(part.delay)), element('span', {}, part.text)])),
-    cause.callers.length > 0 && element('p', {}, `Called from ${cause.callers.join(', from ')}.`),
+    cause.callers && element('p', {}, cause.callers),
     cause.callees && element('p', {}, cause.callees));
 }
 
