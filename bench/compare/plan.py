@@ -210,7 +210,7 @@ def report_rows(title: str, server: str, thousands: int) -> list[Row]:
     long, short = report_of(server, thousands), report_of(server, thousands // 10)
     return [
         Row(f"report: an event, {title}", long, counter="event_ns", max_figure=100),
-        Row(f"report: to a tenth as many, {title}", long, short, counter="event_ns", max_ratio=1.25),
+        Row(f"report: 10x longer, {title}", long, short, counter="event_ns", max_ratio=1.25),
         Row(f"report: a second, {title}", long, counter="second_ns"),
         Row(f"report: memory, {title}", long, counter="report_bytes", max_figure=2**30),
     ]
@@ -218,8 +218,8 @@ def report_rows(title: str, server: str, thousands: int) -> list[Row]:
 
 REPORT_ROWS = [
     *report_rows("50M events", "server", 8400),
-    *report_rows("4,000 at a lock", "lock", 2500),
-    *report_rows("4,000 at a semaphore", "semaphore", 2500),
+    *report_rows("lock, 4,000", "lock", 2500),
+    *report_rows("semaphore, 4,000", "semaphore", 2500),
 ]
 
 ROWS = SCHEDULER_ROWS + STACK_ROWS + frame_rows("on") + frame_rows("scan") + ZONE_ROWS + REPORT_ROWS

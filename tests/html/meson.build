@@ -18,7 +18,7 @@ foreach name : ['command', 'page']
     args: ['-B', files(name + '_test.py')],
     depends: [ldbprof, html_samples],
     env: {'LDBPROF': ldbprof.full_path(), 'HTML_SAMPLES': html_samples.full_path()},
-    suite: 'profiler',
+    suite: 'html',
     timeout: 300,
   )
 endforeach

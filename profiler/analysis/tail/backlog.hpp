@@ -3,8 +3,7 @@
 // Waiting in it is the stall's doing only if the queue would not have been there anyway. There are two tests:
 // 1. The queue goes away in time. A saturated server's never does.
 // 2. No one waits much longer than the stall lasted. A stall adds at most its own length to a wait, so a queue that
-// goes
-//    on growing is the load's doing.
+//    goes on growing is the load's doing.
 #pragma once
 
 #include <algorithm>
