@@ -107,7 +107,7 @@ class delay_pass {
       history_->trim(settled_);
     }
     // Closing a window visits tracks and requests, which its events must pay for.
-    next_window_event_ = events_ + std::max(window_events_, 2 * (history_->changed_tracks() + requests_.size()));
+    next_window_event_ = events_ + std::max(window_events_, 8 * history_->changed_tracks() + 2 * requests_.size());
   }
 
   void settle(std::uint64_t until) {

@@ -54,6 +54,8 @@ class replay {
   std::uint64_t now() const noexcept { return now_; }
 
  private:
+  static constexpr std::uint64_t longest_wake_ns = 20'000;
+
   struct thread_state;
   struct lock_state;
 

@@ -18,6 +18,7 @@ namespace ldb::analysis {
     if (begins || happened.kind == request_resume) {
       const std::uint64_t waited_ns = begins ? happened.other : now_ - open.suspended_at;
       actor.clients.note_wait(waited_ns);
+      if (waited_ns < longest_wake_ns) actor.clients.drained(now_, actor.track.drains);  // it found no queue
       if (worker_replay* const worker = begins ? worker_under(actor) : nullptr) worker->note_wait(waited_ns);
       open.thread = actor.id;
       actor.track.serves_requests = true;

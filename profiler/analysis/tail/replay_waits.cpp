@@ -5,11 +5,6 @@
 #include "profiler/analysis/tail/replay.hpp"
 
 namespace ldb::analysis {
-namespace {
-
-constexpr std::uint64_t longest_wake_ns = 20'000;
-
-}  // namespace
 
 [[gnu::flatten, gnu::noinline]] void replay::wake(const trace::event& happened) {
   thread_state& thread = thread_of(happened.thread);
