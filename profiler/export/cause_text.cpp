@@ -48,6 +48,8 @@ std::string wait_text(reason why) {
     case reason::io_connect:
     case reason::io_close:
       return fmt::format("waiting to {}", trace::to_string(why));
+    case reason::file:
+      return "waiting for a file";
     case reason::once:
     case reason::select:
       return fmt::format("waiting in {}", trace::to_string(why));

@@ -22,7 +22,7 @@ std::string_view fill_colour(reason why) {
   if (why == reason::start || why == reason::exit) return "#eeeeee";
   if (why == reason::lock || why == reason::shared_lock) return "#fde0c5";
   if (why == reason::sleep || why == reason::yield) return "#e2f0d9";
-  if (why >= reason::blocking_call && why <= reason::signal) return "#dbe9f6";
+  if (why >= reason::blocking_call && why <= reason::file) return "#dbe9f6";
   return "#ece2f4";
 }
 

@@ -12,8 +12,9 @@ std::string_view to_string(reason why) noexcept {
                                                                  "call_once",  "channel send",  "channel receive",
                                                                  "select",     "blocking call", "read",
                                                                  "write",      "accept",        "connect",
-                                                                 "descriptor", "close",         "signal"});
-  static_assert(words.size() == static_cast<std::size_t>(reason::signal) + 1);
+                                                                 "descriptor", "close",         "signal",
+                                                                 "file",       "held back"});
+  static_assert(words.size() == static_cast<std::size_t>(reason::held_back) + 1);
   const auto index = static_cast<std::size_t>(why);
   return index < words.size() ? words[index] : "wait";
 }

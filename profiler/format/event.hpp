@@ -125,6 +125,8 @@ enum class reason : std::uint8_t {
   io_wait = 21,
   io_close = 22,
   signal = 23,
+  file = 24,
+  held_back = 25,  // accept() waits for the scheduler's leave; `object` is the resource that is scarce
 };
 
 // How a wait ended.

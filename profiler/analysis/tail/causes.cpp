@@ -19,7 +19,7 @@ way_kind cause_part::kind() const noexcept {
   if (in_kernel || waited_in == reason::blocking_call) return way_kind::blocking_call;
   if (what == activity::hogging || what == activity::crowding) return way_kind::hog;
   if (waited_in == reason::none) return way_kind::compute;
-  if (waited_in >= reason::io_read && waited_in <= reason::signal) return way_kind::io;
+  if (waited_in >= reason::io_read && waited_in <= reason::file) return way_kind::io;
   return waited_in == reason::sleep || timed_out ? way_kind::sleep : way_kind::queue;
 }
 
