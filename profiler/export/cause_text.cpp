@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "profiler/export/table.hpp"
 
 namespace ldb::exporting {
@@ -59,6 +61,7 @@ std::string wait_text(reason why) {
 }
 
 std::string doing_text(const cause_part& part) {
+  if (part.is_unseen) return "running or blocked outside ldb";
   if (part.waited_in == reason::none) return part.in_kernel ? "blocked in a system call" : "running";
   return wait_text(part.waited_in) + (part.timed_out && part.waited_in != reason::sleep ? " until its deadline" : "");
 }
@@ -78,6 +81,7 @@ std::string holding_text(const cause_part& part) {
 }
 
 std::string thread_text(const analysis::cause& cause) {
+  if (cause.parts.front().is_unseen) return "a plain kernel thread";
   return cause.thread ? "thread " + quoted_name(*cause.thread) : "";
 }
 
@@ -101,7 +105,21 @@ std::string_view step_for_lock(const analysis::cause& cause) {
   return "Hold the lock for less time: copy what is needed, unlock, then do the slow part.";
 }
 
+std::string_view step_for_blocking_call(const analysis::cause& cause) {
+  if (cause.parts.front().waited_in != reason::none)
+    return "The call itself is slow. Make it faster, or do not wait for it.";
+  const auto waits_for_pthreads = [](const analysis::callee& each) {
+    return each.share > 0.5 &&
+           (each.function.starts_with("pthread_mutex") || each.function.starts_with("pthread_rwlock") ||
+            each.function.starts_with("pthread_cond"));
+  };
+  if (std::ranges::any_of(cause.callees, waits_for_pthreads))
+    return "Use ldb::mutex or its kin there. They stop no worker, and the report can then name the holder.";
+  return "Wrap that call in ldb::blocking(), so that it does not stop a worker.";
+}
+
 std::string_view step_for_queue(const cause_part& largest) {
+  if (largest.is_unseen) return "The trace does not show its code. Run that work in ldb::blocking() to have it named.";
   switch (largest.what) {
     case activity::serving_others:
       return "Work came faster than this stage served it. Make it cheaper, or give it more threads.";
@@ -123,7 +141,7 @@ std::string cause_name(const analysis::cause& cause) {
   if (cause.kind() == way_kind::unexplained) return "unexplained";
   if (cause.kind() == way_kind::os) return "the operating system";
   if (!cause.has_culprit()) return cause.is_overload() ? "overload" : "queueing";
-  if (cause.site.frames.empty()) return cause.thread ? thread_text(cause) : "a thread";
+  if (cause.site.frames.empty()) return thread_text(cause).empty() ? "a thread" : thread_text(cause);
   const analysis::user_frame& innermost = cause.site.frames.front();
   return innermost.function.empty() ? printable_name(innermost.location) : function_text(innermost);
 }
@@ -186,13 +204,18 @@ std::string part_text(const cause_part& part) {
 }
 
 std::string callers_text(const analysis::cause& cause) {
-  if (cause.site.frames.size() < 2) return "";
+  std::vector<analysis::user_frame> callers = cause.site.frames;  // recursion is named once
+  const auto is_same = [](const auto& left, const auto& right) {
+    return !left.function.empty() && left.function == right.function;
+  };
+  callers.erase(std::ranges::unique(callers, is_same).begin(), callers.end());
+  if (callers.size() < 2) return "";
   std::string text =
       cause.caller_share >= least_sole_caller_share
           ? "Called"
           : fmt::format("It has several callers. For {} of that time it was called", percent_text(cause.caller_share));
-  for (const analysis::user_frame& frame : first_of(cause.site.frames, 1 + most_callers).subspan(1))
-    text.append(&frame == &cause.site.frames[1] ? " from " : ", from ").append(frame_text(frame));
+  for (const analysis::user_frame& frame : first_of(callers, 1 + most_callers).subspan(1))
+    text.append(&frame == &callers[1] ? " from " : ", from ").append(frame_text(frame));
   return text + '.';
 }
 
@@ -220,15 +243,15 @@ std::string_view next_step(const analysis::cause& cause) {
         return "Run fewer such threads at once, or move their work into ldb::blocking().";
       return "Move that work into ldb::blocking(), or call ldb::yield() as it goes.";
     case way_kind::blocking_call:
-      if (largest.waited_in == reason::none)
-        return "Wrap that call in ldb::blocking(), so that it does not stop a worker.";
-      return "The call itself is slow. Make it faster, or do not wait for it.";
+      return step_for_blocking_call(cause);
     case way_kind::compute:
       if (cause.site.frames.empty()) return "It ran too briefly to be sampled. Build with ldb-c++ to see the function.";
       return "Make that code faster, or spread its work over many requests.";
     case way_kind::io:
       return "Look at the peer or the device behind that descriptor. A deadline bounds the wait.";
     case way_kind::sleep:
+      if (largest.waited_in != reason::sleep)
+        return "That wait ran to its deadline. Look at what should have ended it.";
       return "Shorten the sleep, or wait for the event itself.";
     case way_kind::queue:
       return step_for_queue(largest);
@@ -256,7 +279,7 @@ std::string stance_text(const analysis::timeline_span& span) {
     case analysis::stance::parked:
       return wait_text(span.blocked_in) + site_text(" at ", span.blocked_at);
     case analysis::stance::forked:
-      return "a child is on the critical path";
+      return "depending on a child";
     case analysis::stance::handed_on:
       return "handed on";
     case analysis::stance::unknown:

@@ -49,6 +49,7 @@ json request_json(const analysis::request_summary& request) {
   object["slow_ns"] = request.slow_ns;
   object["slow_count"] = request.slow_count;
   object["typical_ns"] = request.typical_count != 0 ? json(request.typical_ns) : json();
+  object["typical_queue_ns"] = request.typical_queue_ns;
   object["delay_ns"] = request.delay_ns;
   return object;
 }

@@ -19,6 +19,8 @@ constexpr std::size_t max_request_names = 6;
 constexpr std::size_t max_causes = 5;
 constexpr std::size_t max_parts = 4;
 constexpr std::size_t max_blocking_points = 8;
+constexpr std::uint64_t least_notable_ns = 1'000'000;
+constexpr std::uint64_t most_chance_requests = 10;
 constexpr double least_shown_share = 0.005;
 constexpr double least_advised_share = 0.1;
 
@@ -64,7 +66,8 @@ std::string causes_text(const analysis::report& report, style look) {
       if (part_share < least_shown_share && &part != &cause.parts.front()) break;
       text += fmt::format("       {:>4}  {}\n", percent_text(part_share), part_text(part));
     }
-    if (shown == 1 && cause.site.frames.size() > 1) text += fmt::format("      {}\n", callers_text(cause));
+    if (const std::string callers = callers_text(cause); !callers.empty() && shown == 1)
+      text += fmt::format("      {}\n", callers);
     if (const std::string callees = callees_text(cause); !callees.empty() && shown <= 2)
       text += fmt::format("      {}\n", callees);
     if (const std::string_view step = next_step(cause); advised.insert(step).second)
@@ -150,6 +153,18 @@ std::string notes_text(const analysis::report& report) {
       text += fmt::format(
           "Even a typical {} takes {}. Its own work is not counted as delay; ldbprof functions shows that.\n",
           request_name(each), duration_text(each.typical_ns));
+  const auto queued = std::ranges::find_if(report.requests, [](const analysis::request_summary& each) {
+    return each.typical_queue_ns >= std::max(least_notable_ns, each.typical_ns / 2);
+  });
+  if (queued != report.requests.end())
+    text +=
+        fmt::format("The server is overloaded: a typical {} spends {} of its {} behind other requests.\n",
+                    request_name(*queued), duration_text(queued->typical_queue_ns), duration_text(queued->typical_ns));
+  std::uint64_t slow = 0;
+  for (const analysis::request_summary& each : report.requests) slow += each.slow_count;
+  if (!report.causes.empty() && slow <= most_chance_requests && report.slowest &&
+      report.slowest->latency_ns() < least_notable_ns)
+    text += "So few slow requests, and all under 1 ms, may be chance. Record for longer before you act on this.\n";
   if (report.incomplete_requests != 0)
     text += fmt::format("Left out: {} whose begin or end is not in the trace.\n",
                         count_text(report.incomplete_requests, "request"));

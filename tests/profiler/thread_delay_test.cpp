@@ -1,6 +1,7 @@
 // Waits for other threads: channels, semaphores, joins and hand-offs. Every figure is in microseconds, and exact.
 #include <gtest/gtest.h>
 
+#include "profiler/export/cause_text.hpp"
 #include "tests/profiler/script.hpp"
 
 namespace ldb::test {
@@ -29,6 +30,37 @@ TEST(thread_delay, goes_to_what_the_waker_was_doing) {
     EXPECT_EQ(delays_of(report), (delays{{"produce sleep", 7000}, {"[producer] compute", 500}}));
     EXPECT_EQ(report.causes.at(0).parts.at(0).waiter_site.function()->function, "await_answer");
   }
+}
+
+TEST(thread_delay, behind_a_plain_kernel_thread_does_not_say_that_it_computed) {
+  script s;
+  const thread_id outsider = s.spawn("", trace::no_worker, trace::spawned_kernel_thread);
+  const thread_id client = s.start("client");
+  const auto request = s.begin(client, "GET");
+  s.stop(client, reason::channel_receive, s.site({"await_token"}));
+  s.at(15'000).wake(client, outsider).run(client).end(client, request);
+
+  const analysis::cause first = s.report().causes.at(0);
+  EXPECT_EQ(first.kind(), analysis::way_kind::queue);
+  EXPECT_EQ(exporting::cause_name(first), "a plain kernel thread");
+  EXPECT_EQ(first.parts.at(0).waiter_site.function()->function, "await_token");
+}
+
+TEST(thread_delay, that_recurs_is_not_counted_as_a_single_stall) {
+  script s;
+  const thread_id client = s.spawn("client");
+  const thread_id reloader = s.start("reloader");
+  for (int round = 0; round < 10; ++round) {
+    s.stop(reloader, reason::yield).run(client);
+    const auto request = s.begin(client, "GET");
+    s.stop(client, reason::condition, s.site({"await_config"})).run(reloader);
+    nap_in(s, reloader, "reload", 10'000);
+    s.wake(client, reloader).stop(reloader, reason::yield).run(client).end(client, request);
+    s.stop(client, reason::yield).run(reloader);
+  }
+  const analysis::report report = s.report();
+  EXPECT_EQ(delays_of(report), (delays{{"reload sleep", 100'000}}));
+  EXPECT_EQ(report.causes.at(0).stalls.count, 0U);
 }
 
 TEST(thread_delay, follows_a_pipeline_and_a_lock_at_its_end) {

@@ -1,6 +1,7 @@
 // Time in run queues and socket buffers, and a request's own time. Every figure is in microseconds, and exact.
 #include <gtest/gtest.h>
 
+#include "profiler/export/report_text.hpp"
 #include "tests/profiler/script.hpp"
 
 namespace ldb::test {
@@ -121,8 +122,52 @@ TEST(worker_delay, of_a_saturated_server_is_queueing_even_after_a_stall) {
     }
   }
 
-  EXPECT_EQ(delays_of(s.report()), (delays{{"[cruncher] hog", 100 * 3000},
-                                           {"queue", 20 * (100 * 99 / 2) + 29 * 100 * 99 * 20}}));
+  EXPECT_EQ(delays_of(s.report()),
+            (delays{{"[cruncher] hog", 100 * 3000}, {"queue", 20 * (100 * 99 / 2) + 29 * 100 * 99 * 20}}));
+}
+
+TEST(worker_delay, of_a_saturated_server_without_a_tail_is_overload) {
+  script s;
+  std::vector<thread_id> clients(100);
+  for (thread_id& client : clients) client = idle_connection(s);
+  s.at(10'000);
+  for (int round = 0; round < 30; ++round) {
+    for (const thread_id client : clients) s.poll(client);
+    for (const thread_id client : clients) serve(s, client, s.now() - 5000, 50);
+  }
+  const analysis::report report = s.report({});
+  EXPECT_TRUE(report.causes.at(0).is_overload());
+  EXPECT_EQ(report.requests.at(0).slow_ns, 1100 * us);
+  const std::string notes = exporting::notes_text(s.report({.slow_ns = 10 * ms, .slowest_timelines = 1}));
+  EXPECT_NE(notes.find("The server is overloaded: a typical GET spends"), std::string::npos) << notes;
+}
+
+TEST(worker_delay, is_no_backlog_of_a_lock_that_only_background_threads_want) {
+  script s;
+  std::vector<thread_id> clients(4);
+  for (thread_id& client : clients) client = idle_connection(s);
+  const auto auditing = s.site({"audit"});
+  const thread_id holder = s.start("auditor");
+  s.acquire(holder, "audit", auditing).stop(holder, reason::sleep, auditing);
+  const thread_id waiter = s.start("auditor");
+  s.wait_for(waiter, "audit", auditing);
+  s.at(9000).poll(holder).run(holder).release(holder, "audit").wake(waiter, holder).stop(holder, reason::exit);
+  s.run(waiter).acquire(waiter, "audit", auditing).release(waiter, "audit").stop(waiter, reason::exit);
+  for (const thread_id client : clients) s.poll(client);
+  for (const thread_id client : clients) serve(s, client, 9000, 2000);
+  s.after(20'000).start("later");
+  EXPECT_EQ(delays_of(s.report()), (delays{{"queue", 12'000}, {"[client] compute", 8000}}));
+}
+
+TEST(worker_delay, after_a_requests_own_yield_goes_to_the_thread_that_ran) {
+  script s;
+  const thread_id collector = s.spawn("collector");
+  const thread_id client = s.start("client");
+  const auto request = s.begin(client, "GET");
+  for (int round = 0; round < 10; ++round)
+    s.after(20).stop(client, reason::yield).run(collector).after(150).stop(collector, reason::yield).run(client);
+  s.end(client, request);
+  EXPECT_EQ(delays_of(s.report()), (delays{{"[collector] hog", 1500}, {"[client] compute", 200}}));
 }
 
 TEST(worker_delay, behind_requests_that_are_all_long_has_no_hog) {

@@ -61,8 +61,12 @@ void attribution::follow_segments(const claim& current, const thread_track& thre
 void attribution::follow_segment(claim current, const thread_track& thread, const thread_segment& segment,
                                  bool is_long_step, demand span) {
   if (segment.phase == thread_phase::unknown) return pay_unexplained(current, span);
+  // A holder answers for its yields. A request's own thread does so only if next to nothing else ran meanwhile.
+  constexpr std::uint64_t empty_yield_ns = 10'000;
+  const bool is_own = current.on == target::handler || current.on == target::child;
   const bool runs =
-      segment.phase == thread_phase::running || is_pause(segment, end_of(thread.segments, segment), history_.limits());
+      segment.phase == thread_phase::running ||
+      is_pause(segment, end_of(thread.segments, segment), is_own ? empty_yield_ns : history_.limits().least_ns);
   const bool waits = segment.phase == thread_phase::waiting;
   if (current.on == target::handler)
     current.way.request_was = runs ? stance::running : waits ? stance::parked : stance::runnable;
@@ -87,7 +91,7 @@ void attribution::follow_segment(claim current, const thread_track& thread, cons
   if (is_awaited || current.on == target::child) what = activity::helping;
   if (runs && !is_long_step && current.on == target::server) what = activity::serving_others;
   if (runs && !is_long_step && current.on == target::reader) what = activity::behind_requests;
-  pay_for_code(current, {what}, thread, segment, span);
+  pay_for_code(current, {.what = what, .in_long_step = is_long_step}, thread, segment, span);
 }
 
 void attribution::pay_for_code(const claim& current, charge on, const thread_track& thread,

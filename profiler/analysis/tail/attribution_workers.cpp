@@ -70,11 +70,14 @@ void attribution::follow_turn(const claim& current, const worker_track& worker, 
     next.drain = nullptr;
     return pay_occupant(next, activity::hogging, worker, turn, span);
   }
+  // A thread that serves no requests would have run anyway, so it is no part of a backlog.
+  const thread_track* const thread = turn.in_request ? nullptr : history_.thread(turn.thread);
+  if (thread != nullptr && !thread->serves_requests) {
+    next.drain = nullptr;
+    return pay_occupant(next, activity::crowding, worker, turn, span);
+  }
   for_each_span(worker.drains, span.from, span.to, [&](const marked_span* drain, std::uint64_t from, std::uint64_t to) {
     next.drain = drain != nullptr ? &drain->cause : current.drain;
-    const thread_track* const thread = turn.in_request ? nullptr : history_.thread(turn.thread);
-    if (thread != nullptr && !thread->serves_requests)
-      return pay_occupant(next, activity::crowding, worker, turn, span.within(from, to));
     pay_unless_preempted(next, {.what = activity::behind_turns, .who = {.request = turn.request}}, worker,
                          span.within(from, to));
   });

@@ -15,6 +15,7 @@ using debt_list = std::vector<const debt*>;
 // A busy worker spends less time in its own loop than in threads, so fewer of its deschedules fall there.
 constexpr std::uint64_t doubt_ratio = 4;
 constexpr double nearly_all = 0.9;
+constexpr double least_counted_share = 0.75;
 constexpr double least_share_of_a_stall = 0.25;
 
 // The value with the most delay, and its share.
@@ -53,7 +54,8 @@ std::vector<way> ways_of(const std::vector<cause_part>& parts) {
 
 bool is_same_part(const cause_part& left, const cause_part& right) noexcept {
   const auto key = [](const cause_part& part) {
-    return std::tie(part.what, part.backlog, part.waited_in, part.timed_out, part.in_kernel, part.link, part.lock);
+    return std::tie(part.what, part.backlog, part.waited_in, part.timed_out, part.in_kernel, part.is_unseen, part.link,
+                    part.lock);
   };
   return key(left) == key(right);
 }
@@ -101,6 +103,7 @@ cause_part cause_gatherer::part_of(const charge& on) const {
           .waited_in = is_hold && on.backlog ? trace::reason::none : on.who.waited_in,
           .timed_out = !is_hold && on.who.timed_out,
           .in_kernel = !is_hold && on.who.in_kernel,
+          .is_unseen = on.who.is_unseen,
           .link = on.what == activity::helping || on.what == activity::serving_others ? on.way.link.why
                                                                                       : trace::reason::none,
           .lock = is_hold || on.what == activity::behind_holds ? names_.name_of(on.way.lock) : ""};
@@ -113,6 +116,7 @@ std::vector<cause_part> cause_gatherer::parts_of(const debt_list& debts) {
     auto group = std::ranges::find_if(groups, [&](const auto& known) { return is_same_part(known.first, part); });
     if (group == groups.end()) group = groups.insert(group, {std::move(part), {}});
     add_to(group->first.delay_ns, each->delay_ns);
+    if (each->on.in_long_step || each->on.backlog) add_to(group->first.in_long_steps_ns, each->delay_ns);
     if (each->on.worker != trace::no_worker) group->first.workers.insert(each->on.worker);
     group->second.push_back(each);
   }
@@ -234,9 +238,13 @@ void cause_gatherer::count_stalls(const episode_sample& stalls, std::vector<caus
     }
   }
   for (cause& entry : causes) {
-    const activity what = entry.parts.front().what;
-    if (what <= activity::hogging || what == activity::helping)
-      entry.stalls = figures[{entry.key, what == activity::helping ? activity::own : what}];
+    const cause_part& largest = entry.parts.front();
+    if (largest.what == activity::holding || largest.what == activity::hogging)
+      entry.stalls = figures[{entry.key, largest.what}];
+    // A step is long only beside the thread's usual one. If that misses much of the delay, a count would mislead.
+    if ((largest.what == activity::own || largest.what == activity::helping) &&
+        share_of(largest.in_long_steps_ns, largest.delay_ns) >= least_counted_share)
+      entry.stalls = figures[{entry.key, activity::own}];
   }
 }
 

@@ -14,7 +14,7 @@ way_kind cause_part::kind() const noexcept {
   using trace::reason;
   if (is_unexplained(what)) return way_kind::unexplained;
   if (is_os(what)) return way_kind::os;
-  if (!has_culprit(what) || what == activity::serving_others) return way_kind::queue;
+  if (!has_culprit(what) || what == activity::serving_others || is_unseen) return way_kind::queue;
   if (what == activity::holding) return way_kind::lock;
   if (in_kernel || waited_in == reason::blocking_call) return way_kind::blocking_call;
   if (what == activity::hogging || what == activity::crowding) return way_kind::hog;

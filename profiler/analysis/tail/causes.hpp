@@ -31,10 +31,12 @@ struct cause_part {
   trace::reason waited_in = trace::reason::none;  // what the culprit itself was waiting in
   bool timed_out = false;
   bool in_kernel = false;
+  bool is_unseen = false;
   trace::reason link = trace::reason::none;  // the wait that it stood in the way of
   std::string lock{};                        // empty if there is none, or it has no name
 
   std::uint64_t delay_ns = 0;
+  std::uint64_t in_long_steps_ns = 0;
   std::set<std::uint16_t> workers{};
   // Where there are several of these, the one with the most delay.
   call_site waiter_site{};

@@ -84,6 +84,7 @@ struct culprit {
   trace::reason waited_in = trace::reason::none;  // or else it had a worker
   bool timed_out = false;
   bool in_kernel = false;  // its worker was asleep in a system call
+  bool is_unseen = false;  // a plain kernel thread, at a place that the trace does not show
 
   // The edge of the blocking graph that it was on.
   trace::graph_node from{};
@@ -98,6 +99,7 @@ struct charge {
   std::uint16_t worker = trace::no_worker;  // the one that was hogged
   culprit who{};
   route way{};
+  bool in_long_step = false;
 
   friend auto operator<=>(const charge&, const charge&) = default;
 

@@ -74,6 +74,7 @@ void code_reader::read_running(const thread_track& thread, const thread_segment&
         return;
       // A thread yields in the midst of its work, whereas it may wait anywhere else.
       if (doer.to.why == trace::reason::yield) doer.place = places_.of_chain(doer.to.site);
+      doer.is_unseen = thread.identity.kernel_thread;
     }
     pieces_.push_back({piece.from, piece.to, doer});
   };

@@ -33,7 +33,7 @@ const episode& episode_log::study(const stall& cause, bool delayed_slow_request,
   const auto read_segment = [&](const thread_segment& segment, std::uint64_t from, std::uint64_t to) {
     const bool waits = segment.phase == thread_phase::waiting && !is_lock_wait(segment.why) && !segment.has_waker();
     if (segment.phase != thread_phase::running && !waits &&
-        !is_pause(segment, end_of(thread->segments, segment), history.limits()))
+        !is_pause(segment, end_of(thread->segments, segment), history.limits().least_ns))
       return;
     for (const code_piece& piece : code.read(*thread, segment, from, to))
       known.add(piece.is_descheduled ? charge{activity::descheduled}

@@ -111,10 +111,10 @@ struct thread_track {
   std::vector<marked_span> drains;  // when it worked off the queue that a long step had built
 };
 
-// A thread that yields and is soon back has only paused in its own work.
-inline bool is_pause(const thread_segment& segment, std::uint64_t end, const stall_limits& limits) noexcept {
+// A thread that yields and is back within the limit has only paused in its own work.
+inline bool is_pause(const thread_segment& segment, std::uint64_t end, std::uint64_t limit_ns) noexcept {
   return segment.phase == thread_phase::runnable && segment.why == trace::reason::yield &&
-         end - segment.start < limits.least_ns;
+         end - segment.start < limit_ns;
 }
 
 enum class worker_phase : std::uint8_t { unknown, loop, turn };

@@ -16,6 +16,7 @@ constexpr double most_typical_requests = 512;
 constexpr double events_for_typical_requests = 200'000;  // that they span, for each name
 constexpr std::uint64_t fewest_with_a_tail = 20;
 constexpr double least_tail_share = 0.01;
+constexpr std::uint64_t outlier_ratio = 3;
 
 constexpr std::uint64_t least_stall_ns = 50'000;  // a turn with a few system calls takes this long
 constexpr std::uint64_t usual_stall_ns = 250'000;
@@ -47,6 +48,25 @@ class rank_finder {
 percentiles percentiles_of(std::vector<std::uint64_t>& values) {
   rank_finder ranks{values};
   return {ranks.at(100), ranks.at(250), ranks.at(500), ranks.at(990), ranks.at(999), ranks.at(1000)};
+}
+
+// What the requests beyond the adaptive threshold took more than undisturbed ones.
+std::uint64_t tail_ns(const percentiles& latency, std::span<const std::uint64_t> latencies) {
+  const std::uint64_t from_ns = adaptive_slow_ns(latency);
+  std::uint64_t total_ns = 0;
+  for (const std::uint64_t each : latencies)
+    if (each > from_ns) add_to(total_ns, each - latency.p10_ns);
+  return total_ns;
+}
+
+// If even the quickest requests mostly lie unread, and no tail stands out, that wait is what there is to explain.
+std::uint64_t default_slow_ns(const request_summary& summary, std::span<const std::uint64_t> latencies) {
+  const std::uint64_t unqueued_ns = usual_margin_ns + times(2, summary.handler.p50_ns);
+  const bool is_saturated =
+      summary.count >= fewest_with_a_tail && summary.latency.p10_ns > unqueued_ns &&
+      summary.latency.max_ns / outlier_ratio < summary.latency.p50_ns &&
+      share_of(tail_ns(summary.latency, latencies), times(summary.count, summary.latency.p50_ns)) < least_tail_share;
+  return is_saturated ? unqueued_ns : adaptive_slow_ns(summary.latency);
 }
 
 }  // namespace
@@ -85,7 +105,7 @@ latency_table::latency_table(const request_scan& scan, std::optional<std::uint64
     request_summary& summary = rows_[row];
     summary.handler = percentiles_of(handlers);
     summary.latency = percentiles_of(latencies);
-    summary.slow_ns = slow_ns.value_or(adaptive_slow_ns(summary.latency));
+    summary.slow_ns = slow_ns ? *slow_ns : default_slow_ns(summary, latencies);
     for (const std::uint64_t latency : latencies) {
       if (latency <= summary.slow_ns) continue;
       ++summary.slow_count;
@@ -114,12 +134,8 @@ void latency_table::choose_typical(std::size_t row, std::vector<std::uint64_t>& 
   request_summary& summary = rows_[row];
   std::uint64_t limit_ns = summary.slow_ns;
   if (summary.latency.p10_ns > limit_ns && summary.count >= fewest_with_a_tail) {
-    const std::uint64_t tail_from_ns = adaptive_slow_ns(summary.latency);
-    std::uint64_t tail_ns = 0;
-    for (const std::uint64_t latency : latencies)
-      if (latency > tail_from_ns) add_to(tail_ns, latency - summary.latency.p10_ns);
-    summary.is_typical_slow = share_of(tail_ns, summary.slow_total_ns) >= least_tail_share;
-    if (summary.is_typical_slow) limit_ns = tail_from_ns;
+    summary.is_typical_slow = share_of(tail_ns(summary.latency, latencies), summary.slow_total_ns) >= least_tail_share;
+    if (summary.is_typical_slow) limit_ns = adaptive_slow_ns(summary.latency);
   }
   std::erase_if(latencies, [&](std::uint64_t latency) { return latency > limit_ns; });
   if (latencies.empty()) return;

@@ -37,8 +37,9 @@ struct request_summary {
 
   // Known once their time has been divided.
   std::uint64_t typical_count = 0;
-  std::uint64_t typical_ns = 0;  // their mean
-  std::uint64_t delay_ns = 0;    // what the slow ones took beyond that
+  std::uint64_t typical_ns = 0;        // their mean
+  std::uint64_t typical_queue_ns = 0;  // the part of that behind other requests
+  std::uint64_t delay_ns = 0;          // what the slow ones took beyond that
 };
 
 class latency_table {

@@ -123,7 +123,7 @@ std::uint64_t replay::held_up_ns(const thread_state& thread) const {
   if (thread.track.segments.empty()) return 0;
   const thread_segment& last = thread.track.segments.back();
   const bool own_doing =
-      last.phase == thread_phase::running || is_pause(last, now_, limits_) ||
+      last.phase == thread_phase::running || is_pause(last, now_, limits_.least_ns) ||
       (last.phase == thread_phase::waiting && !is_lock_wait(last.why) && !is_wait_for_thread(last.why));
   return thread.held_up_ns + (own_doing ? 0 : now_ - last.start);
 }

@@ -127,7 +127,8 @@ class replay {
     hold_list holds;  // oldest first
     trace::name_id name = trace::no_name;
     std::uint64_t queued = 0;
-    std::uint64_t woken = 0;  // how many threads' woken_for point here
+    bool has_queued_requests = false;  // since it last had no queue
+    std::uint64_t woken = 0;           // how many threads' woken_for point here
     thread_state* heir = nullptr;
     backlog waiters;
 

@@ -63,7 +63,8 @@ replay::lock_state& replay::lock_of(std::uint64_t address) {
     const stall cause{
         .what = activity::holding, .lock = lock.name, .thread = thread.id, .start = held.since, .end = now_};
     lock.waiters.begin(cause, now_);
-    if (worker_replay* const worker = worker_under(thread)) worker->expect_backlog(cause, now_);
+    if (worker_replay* const worker = lock.has_queued_requests ? worker_under(thread) : nullptr)
+      worker->expect_backlog(cause, now_);
   }
   // A brief hold that no one waited for stays a part of what surrounds it.
   std::vector<thread_context>& contexts = thread.track.contexts;
@@ -108,6 +109,7 @@ void replay::join_queue(thread_state& thread, const trace::event& happened) {
   thread.queued_for = &lock;
   thread.queued_since = now_;
   ++lock.queued;
+  lock.has_queued_requests |= thread.track.serves_requests;
   note_obstacle(lock);
 }
 
@@ -117,6 +119,7 @@ void replay::leave_queue(thread_state& thread) {
   locks_.note_change(*lock);
   lock->waiters.note_wait(now_ - thread.queued_since);
   if (--lock->queued > 0) return;
+  lock->has_queued_requests = false;
   lock->waiters.drained(now_, lock->track.drains);
   lock->track.segments.push_back({.start = now_});
 }

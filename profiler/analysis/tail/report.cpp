@@ -119,6 +119,10 @@ void explain_requests(const ledger& charges, const request_scan& scan, const lat
   for (std::size_t row = 0; row < charges.rows.size(); ++row) {
     result.requests[row].typical_count = charges.rows[row].typical.requests;
     result.requests[row].typical_ns = mean_ns(charges.rows[row].typical);
+    for (const auto& [on, time_ns] : charges.rows[row].typical.charges)
+      if (on.what == activity::behind_turns || on.what == activity::behind_requests)
+        add_to(result.requests[row].typical_queue_ns,
+               time_ns / std::max<std::uint64_t>(charges.rows[row].typical.requests, 1));
   }
   for (const debt& each : excess) {
     add_to(result.requests[each.row].delay_ns, each.delay_ns);
