@@ -10,9 +10,11 @@
 #include <cstdlib>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 #include "profiler/recorder/kernel_switches.hpp"
 #include "profiler/recorder/own_memory.hpp"
+#include "profiler/recorder/x86_64/interrupted_call.hpp"
 #include "profiler/recorder/x86_64/registers.hpp"
 
 namespace ldb::detail {
@@ -44,6 +46,7 @@ void on_sample_signal(int number, siginfo_t* cause, void* context) {
     if (own_sampler != nullptr)
       own_sampler->on_signal(by_timer ? trace::sample_kind::running : trace::sample_kind::in_user_code,
                              *static_cast<const ucontext_t*>(context));
+    repeat_interrupted_wait(*static_cast<ucontext_t*>(context));
     errno = saved_errno;
   } else if (programs_action.sa_handler != SIG_DFL && programs_action.sa_handler != SIG_IGN) {
     if ((programs_action.sa_flags & SA_SIGINFO) != 0) return programs_action.sa_sigaction(number, cause, context);
@@ -66,7 +69,7 @@ void install_handler() {
   pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
 }
 
-std::optional<timer_t> start_cpu_timer(std::int64_t period) noexcept {
+std::optional<timer_t> make_cpu_timer() noexcept {
   sigevent delivery{};
   delivery.sigev_notify = SIGEV_THREAD_ID;
   delivery.sigev_signo = sample_signal;
@@ -74,8 +77,6 @@ std::optional<timer_t> start_cpu_timer(std::int64_t period) noexcept {
   delivery._sigev_un._tid = gettid();
   timer_t timer{};
   if (timer_create(CLOCK_THREAD_CPUTIME_ID, &delivery, &timer) != 0) return std::nullopt;
-  const itimerspec every{to_timespec(period), to_timespec(period)};
-  timer_settime(timer, 0, &every, nullptr);
   return timer;
 }
 
@@ -106,13 +107,22 @@ sampler::sampler(const thread_words& words, stack_finder stacks, const tick_cloc
     : words_{words},
       stacks_{stacks},
       clock_{clock},
+      period_{period},
       period_ticks_{clock.ticks_in(period)},
       on_request_{may_use_perf ? open_request_event(period) : unique_fd{}},
       system_call_{open("/proc/thread-self/syscall", O_RDONLY | O_CLOEXEC)} {
   install_handler();
   own_sampler = this;
   own_request_number = on_request_.get();
-  timer_ = start_cpu_timer(period);
+  timer_ = make_cpu_timer();
+  run_timer(true);
+}
+
+void sampler::run_timer(bool runs) noexcept {
+  if (!timer_ || std::exchange(timer_runs_, runs) == runs) return;
+  const timespec period = to_timespec(runs ? period_ : 0);
+  const itimerspec every{period, period};
+  timer_settime(*timer_, 0, &every, nullptr);
 }
 
 void sampler::stop() noexcept {
@@ -224,9 +234,13 @@ std::optional<trace::sample> sampler::attend(std::uint64_t now) {
     withdraw_request();
     requests_to_skip_ = skipped_requests;
   }
+  if (words_.turn_began.load(relaxed) > last_attended_) run_timer(true);
   if (!is_due(now, last_attended_)) return std::nullopt;
   last_attended_ = now;
-  if (!sample_if_blocked() && on_request_) request(now);
+  const bool is_blocked = sample_if_blocked();
+  // A wait that a signal interrupts starts again from the top, so a long one must get none.
+  run_timer(!is_blocked);
+  if (!is_blocked && on_request_) request(now);
   return state_.load(acquire) == state::full ? std::optional{take()} : std::nullopt;
 }
 

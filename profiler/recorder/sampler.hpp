@@ -1,7 +1,7 @@
 // Copies the registers and the top of the stack of a worker that has long run one thread. ldbprof unwinds them.
 //
 // A signal that is simply sent may land in poll() or nanosleep(), and make it return early. So none is. There are three
-// ways, and none of them can, unless the program held the signal back and the call itself lets it in:
+// ways, and none of them wakes a sleeping call. For one that io_uring wakes, see x86_64/interrupted_call.hpp.
 //
 //   a timer on the worker's CPU time   The kernel raises it on the way back to user mode, at its own tick, every 1 to
 //                                      10 ms. It is the only one that sees time spent in system calls.
@@ -65,11 +65,13 @@ class sampler {
   bool sample_if_blocked() noexcept;
   void request(std::uint64_t now) noexcept;
   void withdraw_request() noexcept;
+  void run_timer(bool runs) noexcept;
   trace::sample take();
 
   const thread_words& words_;
   const stack_finder stacks_;
   const tick_clock clock_;
+  const std::int64_t period_;
   const std::uint64_t period_ticks_;
   std::optional<timer_t> timer_;
   unique_fd on_request_;
@@ -77,9 +79,10 @@ class sampler {
 
   atomic<bool> is_requested_{false};
   std::uint64_t last_by_timer_ = 0;  // the handler's
-  std::uint64_t last_attended_ = 0;  // the scanner's, like the next two
+  std::uint64_t last_attended_ = 0;  // the scanner's, like the next three
   std::uint64_t requested_at_ = 0;
   unsigned requests_to_skip_ = 0;
+  bool timer_runs_ = false;
 
   atomic<state> state_{state::empty};  // whoever moved it to filling, or sees it full, owns the rest
   trace::sample taken_;                // without its stack

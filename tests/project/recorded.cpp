@@ -1,5 +1,6 @@
 // Small programs for the tests of recording. The first argument picks one.
 #include <arpa/inet.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 using namespace std::chrono_literals;
 
@@ -197,6 +199,29 @@ void nap_scenario(void (*nap)()) {
   }
 }
 
+// Reads complete, and so wake the worker, while it is in poll().
+void woken_poll_scenario() {
+  constexpr int rounds = 40;
+  constexpr std::size_t sockets = 20;
+  auto listener = ldb::net::listener::bind("127.0.0.1:0").value();
+  std::vector<ldb::net::stream> clients;
+  for (std::size_t count = 0; count < sockets; ++count) {
+    clients.push_back(ldb::net::stream::connect("127.0.0.1:" + std::to_string(listener.port())).value());
+    ldb::spawn([served = listener.accept().value()]() mutable {
+      while (served.receive()) continue;
+    });
+  }
+  std::jthread sender{[&](const std::stop_token& stop) {
+    for (std::size_t next = 0; !stop.stop_requested(); std::this_thread::sleep_for(200us))
+      clients[next++ % sockets].write_all("x").value();
+  }};
+  for (int round = 0; round < rounds; ++round) {
+    ldb::sleep_for(1ms);
+    spin_for(300us);
+    if (poll(nullptr, 0, 6) != 0) std::abort();
+  }
+}
+
 [[gnu::noinline]] void shared_helper() { ldb::yield(); }
 
 [[gnu::noinline]] void first_caller() {
@@ -223,6 +248,7 @@ int main(int count, char** arguments) {
       {"nap", [] { nap_scenario(nap_in_libc); }},
       {"offloaded-nap", [] { nap_scenario([] { ldb::blocking(nap_in_libc); }); }},
       {"stale-read", stale_read_scenario},
+      {"woken-poll", woken_poll_scenario},
   };
   for (int index = 1; index < count; ++index) ldb::run(scenarios.at(arguments[index]));
   std::puts("done");

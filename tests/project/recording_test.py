@@ -103,6 +103,9 @@ class Recording(unittest.TestCase):
                 self.profile("offloaded-nap", **setup)
                 self.assertLess(self.report()["requests"][0]["p50_ns"], 100 * MILLISECOND)
 
+    def test_samples_do_not_end_a_poll_that_completions_keep_waking(self):
+        self.assertIn("done", self.profile("woken-poll", workers=1, io="uring", sample="100us").stdout)
+
     def test_a_requests_clock_starts_at_its_own_bytes_only(self):
         for setup in self.each_setup(workers=[2]):
             with self.subTest(**setup):
