@@ -11,9 +11,12 @@ bench_harness = static_library(
 )
 bench_harness_dep = declare_dependency(
   link_with: bench_harness,
-  dependencies: [benchmark_dep, ldbrt_malloc_dep, dependency('threads')],
+  dependencies: [benchmark_dep, dependency('threads')],
   include_directories: source_root,
 )
+
+# The peers get the same allocator, without ldb's counting.
+mimalloc_dep = declare_dependency(link_args: mimalloc_link_args)
 
 bench_ldb_sources = files('ldb/main.cpp', 'ldb/stacks.cpp', 'ldb/timers.cpp', 'ldb/traces.cpp')
 
@@ -22,20 +25,20 @@ bench_programs = [
   executable(
     'bench_ldb',
     bench_ldb_sources,
-    dependencies: [bench_harness_dep, ldbrt_dep],
+    dependencies: [bench_harness_dep, ldbrt_malloc_dep, ldbrt_dep],
     implicit_include_directories: false,
   ),
   executable(
     'bench_boost_fiber',
     'boost_fiber/main.cpp',
     cpp_args: '-DNDEBUG',  # as in a release build: without Boost's assertions
-    dependencies: [bench_harness_dep, dependency('boost', modules: ['fiber', 'context'])],
+    dependencies: [bench_harness_dep, mimalloc_dep, dependency('boost', modules: ['fiber', 'context'])],
     implicit_include_directories: false,
   ),
   executable(
     'bench_fcontext',
     'fcontext/main.cpp',
-    dependencies: [bench_harness_dep, dependency('boost', modules: ['context'], static: true)],  # a direct call
+    dependencies: [bench_harness_dep, mimalloc_dep, dependency('boost', modules: ['context'], static: true)],  # a direct call
     implicit_include_directories: false,
   ),
 ]

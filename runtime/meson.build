@@ -107,15 +107,27 @@ ldbrt_dep = declare_dependency(
   dependencies: threads_dep,
 )
 
-# Debian's mimalloc exports malloc, so linking it replaces the program's allocator. It must stay even in a program that
-# does not call that by name. Its operator new aborts where it should throw, so libstdc++'s comes first. A sanitizer
-# brings an allocator of its own.
+# It replaces the program's allocator, so it must stay even in a program that calls none of it by name. libstdc++ comes
+# first, for its operator new. A sanitizer brings an allocator of its own.
+mimalloc_link_args = []
 malloc_link_args = []
+ldbrt_malloc = []
 if get_option('b_sanitize') == 'none'
+  mimalloc_link_args = ['-Wl,--push-state,--no-as-needed,-lstdc++,-lmimalloc,--pop-state']
+  malloc_link_args = ['-L${libdir}', '-Wl,--push-state,--no-as-needed,-lstdc++,-lldbrt-malloc,--pop-state', '-Wl,-rpath,${libdir}']
   cxx.find_library('mimalloc')
-  malloc_link_args = ['-Wl,--push-state,--no-as-needed,-lstdc++,-lmimalloc,--pop-state']
+  ldbrt_malloc = shared_library(
+    'ldbrt-malloc',
+    'malloc/malloc.cpp',
+    include_directories: base_includes,
+    implicit_include_directories: false,
+    cpp_args: user_args + ['-fno-builtin', '-fno-plt', '-fno-semantic-interposition'],
+    link_args: mimalloc_link_args + ['-Wl,-z,now'],
+    version: meson.project_version(),
+    install: true,
+  )
 endif
-ldbrt_malloc_dep = declare_dependency(link_args: malloc_link_args)
+ldbrt_malloc_dep = declare_dependency(link_with: ldbrt_malloc, link_args: malloc_link_args == [] ? [] : ['-Wl,--undefined=malloc'])
 
 install_subdir('include/ldb', install_dir: get_option('includedir'))
 
@@ -129,7 +141,7 @@ pkgconfig.generate(
 )
 pkgconfig.generate(
   name: 'ldbrt-malloc',
-  description: 'mimalloc as the allocator of a program on ldb',
+  description: 'mimalloc as the allocator of a program on ldb, with the count of memory that its scheduler needs',
   version: meson.project_version(),
   libraries: malloc_link_args,
 )

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "base/cgroup.hpp"
 #include "base/check.hpp"
 #include "base/cpu_count.hpp"
 #include "base/fork.hpp"
@@ -44,6 +45,13 @@ const in_forked_child forget_runtimes{[] {
   start_afresh(all);
   all.left_threads_in_parent = had_threads;
 }};
+
+// A cgroup also counts the program's code, the kernel's buffers and what the allocator keeps for reuse.
+std::int64_t memory_limit_for(const config& chosen) {
+  constexpr std::int64_t percent_of_cgroup = 80;
+  if (chosen.memory_limit) return static_cast<std::int64_t>(*chosen.memory_limit);
+  return cgroup_memory_limit().value_or(0) / 100 * percent_of_cgroup;
+}
 
 start_options options_for(const spawn_options* options, const void* spawn_site) {
   if (options == nullptr) [[likely]]
@@ -88,7 +96,12 @@ runtime* runtime::start(const config& wanted) {
                               .guard_every_chunk = variables.guard_chunks,
                               .abort_thread = abort_thread_on};
   try {
-    return new runtime{chosen, {cpus, stacks, chosen.shuffle_seed, observing}, std::move(backend), rings};
+    const scheduler_settings settings{
+        cpus, stacks, chosen.shuffle_seed, observing, chosen.scheduler == scheduling::graph, memory_limit_for(chosen)};
+    auto* const started = new runtime{chosen, settings, std::move(backend), rings};
+    if (settings.follows_graph && chosen.memory_limit.value_or(0) != 0 && !started->resources().counts_heap())
+      warn("the memory limit covers only the stacks. To count the heap, build with ldb-c++ or link ldbrt-malloc");
+    return started;
   } catch (...) {
     if (!rings.empty()) active_recorder()->close_rings(rings);
     throw;
@@ -170,7 +183,29 @@ statistics runtime::stats() {
     const std::lock_guard lock{each.registry().lock};
     all.spawned += each.registry().spawned;
   }
+  add_resources(all);
   return all;
+}
+
+void runtime::add_resources(statistics& all) const {
+  const auto count = [](std::int64_t amount) { return static_cast<std::uint64_t>(std::max<std::int64_t>(amount, 0)); };
+  gauge::recount_descriptors();
+  const resource_reading seen = resources().read();
+  gauge::note_peak(seen);
+  all.scheduler = steering().name();
+  all.counts_heap = resources().counts_heap();
+  all.memory_bytes = count(seen.use.memory);
+  all.heap_bytes = std::min(count(resources().heap_bytes()), all.memory_bytes);
+  all.stack_bytes = all.memory_bytes - all.heap_bytes;
+  all.peak_memory_bytes = count(gauge::peak().use.memory);
+  all.memory_limit = count(seen.limit.memory);
+  all.descriptors = count(seen.use.descriptors);
+  all.peak_descriptors = count(gauge::peak().use.descriptors);
+  all.descriptor_limit = count(seen.limit.descriptors);
+  const holding_figures held = steering().figures();
+  all.held_back = held.threads;
+  all.holds = held.times;
+  all.held_back_ns = held.total_ns;
 }
 
 void start_task(task& body, const spawn_options* options, const void* spawn_site, void (*on_commit)(task&) noexcept) {

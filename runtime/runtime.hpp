@@ -31,6 +31,7 @@ class runtime : public scheduler {
 
   bool wait_for_threads_and_withdraw();
   void name_remaining_threads();
+  void add_resources(statistics& all) const;
 
   const deadline::clock::duration grace_;
   const std::string backend_name_;

@@ -38,6 +38,19 @@ std::optional<io_backend> parse_backend(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<scheduling> parse_scheduler(std::string_view text) {
+  const std::string word = normalized(text);
+  if (word == "graph" || word == "auto" || word == "automatic") return scheduling::graph;
+  if (word == "fifo") return scheduling::fifo;
+  return std::nullopt;
+}
+
+std::optional<std::size_t> parse_memory_limit(std::string_view text) {
+  const std::string word = normalized(text);
+  if (parse_switch(word) == false || word == "none" || word == "unlimited" || word == "max") return 0;
+  return within(parse_size(text), min_memory_limit, max_memory_limit);
+}
+
 std::optional<clock_choice> parse_clock(std::string_view text) {
   const std::string word = normalized(text);
   if (word == "auto" || word == "automatic" || word == "tsc") return clock_choice::automatic;
@@ -96,6 +109,8 @@ environment parse_environment(const std::function<const char*(const char*)>& loo
        std::string{size_forms} + ", from 32K to 1G");
   read("LDB_MAX_STACK", found.max_stack_bytes, size_within(min_stack_bytes, max_linked_stack_bytes),
        std::string{size_forms} + ", from 32K to 512G");
+  read("LDB_SCHED", found.scheduler, parse_scheduler, "graph or fifo");
+  read("LDB_MEMORY_LIMIT", found.memory_limit, parse_memory_limit, std::string{size_forms} + ", from 1M; or none");
   read("LDB_GUARD_CHUNKS", found.guard_chunks, parse_switch, std::string{switch_forms});
   read("LDB_SHUFFLE", found.shuffle_seed, parse_count, "a whole number, as the seed");
   read("LDB_PROFILE", found.profile, parse_switch, std::string{switch_forms});
@@ -131,12 +146,17 @@ config resolved(config wanted, const environment& variables) {
   if (wanted.stack_bytes == 0) wanted.stack_bytes = variables.stack_bytes;
   if (wanted.max_stack_bytes == 0) wanted.max_stack_bytes = variables.max_stack_bytes;
   if (!wanted.shuffle_seed) wanted.shuffle_seed = variables.shuffle_seed;
+  if (wanted.scheduler == scheduling::automatic) wanted.scheduler = variables.scheduler;
+  if (!wanted.memory_limit) wanted.memory_limit = variables.memory_limit;
 
   require(wanted.workers >= 0 && wanted.workers <= max_workers, "workers must be from 1 to 1024, or 0 for one per CPU");
   require(wanted.stack_bytes >= min_stack_bytes && wanted.stack_bytes <= max_stack_bytes,
           "stack_bytes must be from 32 KiB to 1 GiB, or 0 for the default");
   require(wanted.max_stack_bytes >= min_stack_bytes && wanted.max_stack_bytes <= max_linked_stack_bytes,
           "max_stack_bytes must be from 32 KiB to 512 GiB, or 0 for the default");
+  const std::size_t memory_limit = wanted.memory_limit.value_or(0);
+  require(memory_limit == 0 || (memory_limit >= min_memory_limit && memory_limit <= max_memory_limit),
+          "memory_limit must be from 1 MiB to 1 PiB, or 0 for none");
   require(wanted.grace.count() >= 0, "grace must not be negative");
   require(wanted.blocking_threads > 0, "blocking_threads must be at least 1");
   return wanted;

@@ -19,6 +19,9 @@ inline constexpr std::size_t min_stack_bytes = 32 << 10;
 inline constexpr std::size_t max_stack_bytes = std::size_t{1} << 30;
 inline constexpr std::size_t max_linked_stack_bytes = std::size_t{512} << 30;
 
+inline constexpr std::size_t min_memory_limit = 1 << 20;
+inline constexpr std::size_t max_memory_limit = std::size_t{1} << 50;
+
 enum class clock_choice { automatic, precise, monotonic };
 
 struct environment {
@@ -28,6 +31,8 @@ struct environment {
   std::size_t max_stack_bytes = 1 << 30;
   bool guard_chunks = false;
   std::optional<std::uint64_t> shuffle_seed;
+  scheduling scheduler = scheduling::graph;
+  std::optional<std::size_t> memory_limit;
 
   bool profile = false;
   std::string output;

@@ -5,6 +5,7 @@
 
 #include "base/immortal.hpp"
 #include "base/random.hpp"
+#include "sched/gauge.hpp"
 
 namespace ldb::detail {
 
@@ -22,6 +23,8 @@ void edge_table::add(const trace::graph_edge& edge, bool sampled) noexcept {
     known->second.count += edge.count;
     known->second.cpu_ns += edge.cpu_ns;
     known->second.wait_ns += edge.wait_ns;
+    known->second.change += edge.change;
+    known->second.held_ns += edge.held_ns;
     return;
   }
   try {
@@ -65,7 +68,11 @@ trace::graph_summary blocking_graph::summary() {
     const std::lock_guard shard_lock{each->lock_};
     total.add(each->edges_);
   }
-  return total.summary();
+  trace::graph_summary whole = total.summary();
+  const resource_reading peak = gauge::peak();
+  whole.peak = peak.use;
+  whole.limit = peak.limit;
+  return whole;
 }
 
 }  // namespace ldb::detail

@@ -23,7 +23,7 @@ namespace {
   thread_state& parent = *current_thread().state;
   thread_notes& notes = notes_of(thread);
   notes.request = parent.requests.current();
-  notes.cursor = {{current_chain(parent), trace::reason::start}, weight, clock.after(), 0};
+  notes.cursor.begin({current_chain(parent), trace::reason::start}, weight, clock.after());
   thread.tracked = true;
 }
 

@@ -2,11 +2,16 @@ sched_includes = include_directories('include')
 
 sched_names = [
   'blocking_graph.cpp',
+  'gauge.cpp',
   'idle_workers.cpp',
   'lifecycle.cpp',
   'observer.cpp',
   'overflow.cpp',
   'park.cpp',
+  'policy/forecasts.cpp',
+  'policy/gate.cpp',
+  'policy/graph_policy.cpp',
+  'policy/slack.cpp',
   'run_queue.cpp',
   'scheduler.cpp',
   'thread.cpp',
@@ -14,6 +19,7 @@ sched_names = [
   'timer_heap.cpp',
   'worker_loop.cpp',
   'worker_steal.cpp',
+  'worker_steer.cpp',
   'worker_switch.cpp',
 ]
 sched_sources = files(sched_names)

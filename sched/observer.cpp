@@ -1,5 +1,6 @@
 #include "sched/observer.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/fork.hpp"
@@ -17,6 +18,8 @@ constexpr std::uint64_t exact_samples = 2048;
 constexpr std::uint64_t samples_per_doubling = 128;
 constexpr std::uint32_t longest_sample_period = 512;
 
+constexpr std::int64_t low_descriptor_limit = 2048;
+
 atomic<recorder*> kernel_threads_recorder{nullptr};
 
 // The child is not on a worker, whatever called fork(), and the parent's rings and trace are not its own.
@@ -27,10 +30,13 @@ const in_forked_child become_kernel_thread{[] {
 
 }  // namespace
 
-observer::observer(observation settings, event_ring* ring, std::uint64_t seed)
-    : ring_{ring}, settings_{settings}, random_{seed} {}
+observer::observer(observation settings, event_ring* ring, policy& steering, std::uint64_t seed)
+    : ring_{ring}, settings_{settings}, random_{seed}, steering_{steering} {}
 
-void observer::attach(const stack_cache& stacks) noexcept {
+void observer::attach(const stack_cache& stacks, const gauge& resources, std::int32_t* alarm) noexcept {
+  alarm_ = alarm;
+  heap_ = resources.heap_of_caller();
+  if (heap_ != nullptr) heap_->alarm = alarm;
   if (!records()) return;
   const auto find = [](const void* cache, std::uintptr_t stack_pointer, std::uintptr_t stack_top,
                        std::span<address_range> pieces) noexcept {
@@ -50,6 +56,7 @@ void observer::attach(const stack_cache& stacks) noexcept {
 }
 
 void observer::detach() noexcept {
+  if (heap_ != nullptr) heap_->alarm = nullptr;
   if (probe_ != nullptr) active_recorder()->close_probe(*std::exchange(probe_, nullptr));
 }
 
@@ -59,7 +66,20 @@ void observer::detach() noexcept {
     if (found.kind != trace::event_kind{}) ring_->push(found);
 }
 
+// A low limit can be reached within the first millisecond, so there the first samples count descriptors too.
+void observer::watch_closely(bool is_wanted, const resource_reading& seen) noexcept {
+  is_close_ = is_wanted;
+  if (is_wanted) points_until_sample_ = 1;
+  const std::int64_t limit = seen.limit.descriptors;
+  const bool is_near = is_wanted && seen.use.descriptors >= limit / 2 && gauge::is_recount_cheap();
+  recounts_descriptors_ = limit != 0 && (is_near || (samples_ < exact_samples && limit < low_descriptor_limit));
+}
+
 [[gnu::noinline]] std::uint32_t observer::take_sample() noexcept {
+  if (is_close_) {
+    points_until_sample_ = 1;
+    return 1;
+  }
   const std::uint32_t weight = sample_period_;
   ++samples_;
   if (!settings_.exact && samples_ >= exact_samples && samples_ % samples_per_doubling == 0)
@@ -69,10 +89,42 @@ void observer::detach() noexcept {
   return weight;
 }
 
+void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint64_t now) noexcept {
+  if (recounts_descriptors_) count_descriptors(gauge::recount_descriptors());
+  graph_cursor& cursor = from.cursor;
+  const bool exits = reached.why == trace::reason::exit;
+  trace::amounts change = own_changes();
+  change += {-before_turn_.memory, -before_turn_.descriptors};
+
+  const std::uint32_t units = exits ? 0 : stack_units_of(own_frame_bytes(from.stack));
+  change.memory += (std::int64_t{units} - std::exchange(cursor.stack_units, units)) * stack_unit_bytes;
+  for (const trace::resource each : trace::all_resources)
+    cursor.holds[each] = std::max<std::int64_t>(cursor.holds[each] + change[each], 0);
+  if (cursor.node.why == trace::reason::start) change.memory += stack_pool::least_thread_bytes;
+  if (exits) change.memory -= stack_pool::least_thread_bytes;
+
+  // What was set aside for the thread stays so up to the next node at which it could be held.
+  const bool can_wait = exits || can_wait_at(reached.why, own_locks_held());
+  steering_.learn({cursor.node.site, reached, can_wait, change});
+  if ((can_wait || !is_close_) && cursor.promised != trace::amounts{})
+    steering_.settle(std::exchange(cursor.promised, {}));
+  cursor.is_admitted = false;
+
+  const tick_clock& clock = settings_.clock;
+  const std::uint64_t weight = cursor.weight;
+  edges_.add({cursor.node,
+              reached,
+              weight,
+              weight * clock.nanoseconds_between(cursor.resumed_at, now),
+              weight * clock.nanoseconds_between(cursor.blocked_at, cursor.resumed_at),
+              {cursor.weight * change.memory, cursor.weight * change.descriptors},
+              std::uint64_t{std::exchange(cursor.held_us, 0)} * microsecond},
+             sample_period_ > 1);
+}
+
 [[gnu::noinline]] bool observer::on_switch(thread_state* from, bool from_is_tracked, thread_record* to,
                                            const blocking_point& point) noexcept {
-  const tick_clock& clock = settings_.clock;
-  const std::uint64_t now = clock.after();
+  const std::uint64_t now = settings_.clock.after();
   if (to != nullptr && to->tracked) to->state->cursor.resumed_at = now;
 
   // First, for the graph may call the program's operator new, whose call then belongs after the switch.
@@ -90,13 +142,16 @@ void observer::detach() noexcept {
   trace::graph_node node{trace::no_chain, point.why};
   const bool sampled = from != nullptr && points_until_sample_ <= 0;
   if (sampled || from_is_tracked) {
+    // The graph's own tables are no thread's doing.
+    const std::int64_t heap_before = own_changes().memory;
     if (point.why != trace::reason::exit) node.site = current_chain(*from);
-    graph_cursor& cursor = from->cursor;
-    if (const std::uint64_t weight = cursor.weight; from_is_tracked)
-      edges_.add({cursor.node, node, weight, weight * clock.nanoseconds_between(cursor.resumed_at, now),
-                  weight * clock.nanoseconds_between(cursor.blocked_at, cursor.resumed_at)},
-                 sample_period_ > 1);
-    if (sampled) cursor = {node, take_sample(), now, now};
+    before_turn_.memory += own_changes().memory - heap_before;
+    if (from_is_tracked) {
+      end_edge(*from, node, now);
+    } else {
+      from->cursor.stack_units = stack_units_of(own_frame_bytes(from->stack));
+    }
+    if (sampled) from->cursor.begin(node, take_sample(), now);
   }
 
   if (records()) {
@@ -110,6 +165,7 @@ void observer::detach() noexcept {
                  .other = to != nullptr ? to->id : trace::no_thread,
                  .object = point.object});
   }
+  before_turn_ = own_changes();
   return sampled;
 }
 

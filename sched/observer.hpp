@@ -1,7 +1,8 @@
 // What one worker tells the blocking graph and the trace. A switch pays one branch for it.
 //
 // Under LDB_GRAPH or LDB_PROFILE it sees every blocking point. Otherwise it samples: it takes the call chain at one
-// point, marks the thread as tracked, and takes it again at that thread's next point, which gives one edge.
+// point, marks the thread as tracked, and takes it again at that thread's next point, which gives one edge. It
+// also sees every point while the policy steers, and tells the policy of each edge.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,8 @@
 #include "profiler/recorder/event_ring.hpp"
 #include "profiler/recorder/probe.hpp"
 #include "sched/blocking_graph.hpp"
+#include "sched/gauge.hpp"
+#include "sched/policy/policy.hpp"
 #include "sched/thread.hpp"
 #include "stacks/stack_pool.hpp"
 
@@ -32,14 +35,24 @@ struct observation {
 
 class observer {
  public:
-  observer(observation settings, event_ring* ring, std::uint64_t seed);
+  observer(observation settings, event_ring* ring, policy& steering, std::uint64_t seed);
 
-  // On the worker's kernel thread, before its first switch and after its last.
-  void attach(const stack_cache& stacks) noexcept;
+  // On the worker's kernel thread, before its first switch and after its last. It zeroes `alarm` when the
+  // worker's threads have acquired enough to be worth a look.
+  void attach(const stack_cache& stacks, const gauge& resources, std::int32_t* alarm) noexcept;
   void detach() noexcept;
 
   bool records() const noexcept { return ring_ != nullptr; }
   std::uint16_t number() const noexcept { return records() ? ring_->worker() : trace::no_worker; }  // in the trace
+
+  std::uint64_t now() const noexcept { return settings_.clock.after(); }
+
+  void watch_closely(bool is_wanted, const resource_reading& seen) noexcept;
+
+  void count_descriptors(std::int64_t change) noexcept {
+    own_descriptors_ += change;
+    if (change > 0) *alarm_ = 0;
+  }
 
   // Counts a blocking point or a spawn. True if it is to be a sample.
   bool count_point() noexcept { return --points_until_sample_ <= 0; }
@@ -62,6 +75,8 @@ class observer {
 
  private:
   void look_at_kernel(std::uint64_t now) noexcept;
+  trace::amounts own_changes() const noexcept { return {heap_ != nullptr ? heap_->net() : 0, own_descriptors_}; }
+  void end_edge(thread_state& from, trace::graph_node reached, std::uint64_t now) noexcept;
 
   std::int32_t points_until_sample_ = 1;
   event_ring* const ring_;
@@ -70,6 +85,14 @@ class observer {
   std::uint32_t sample_period_ = 1;
   std::uint64_t samples_ = 0;
   fast_random random_;
+
+  policy& steering_;
+  own_heap* heap_ = nullptr;
+  std::int32_t* alarm_ = nullptr;
+  std::int64_t own_descriptors_ = 0;
+  trace::amounts before_turn_{};  // its own changes until the running thread's turn, if that thread is tracked
+  bool is_close_ = false;
+  bool recounts_descriptors_ = false;  // after each turn, to learn which nodes open them without ldb
   blocking_graph::shard edges_{blocking_graph::of_process()};
 };
 

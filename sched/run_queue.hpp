@@ -80,6 +80,8 @@ class run_queue {
     return next_.load(relaxed) != 0 || head_.load(relaxed) != tail_.load(relaxed);
   }
 
+  std::uint32_t length() const noexcept { return tail_.load(relaxed) - head_.load(relaxed); }  // with any holes
+
   bool has_threads() noexcept {
     trim();
     return may_have_threads();

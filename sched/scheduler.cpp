@@ -8,6 +8,7 @@
 #include "base/backoff.hpp"
 #include "sched/overflow.hpp"
 #include "sched/park.hpp"
+#include "sched/policy/graph_policy.hpp"
 
 namespace ldb::detail {
 
@@ -15,6 +16,7 @@ scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique
                      const std::vector<event_ring*>& rings)
     : settings_{settings},
       size_{pollers.size()},
+      policy_{settings.follows_graph ? std::make_unique<graph_policy>() : std::make_unique<policy>()},
       kernel_threads_(size_),
       idle_{size_, settings.cpus},
       stacks_{settings.stacks} {
@@ -50,6 +52,7 @@ std::size_t scheduler::live_threads() noexcept {
 }
 
 void scheduler::cancel_all() noexcept {
+  policy_->give_up();
   for (const auto& each : workers_) {
     thread_registry& registry = each->registry();
     const std::lock_guard lock{registry.lock};

@@ -20,6 +20,8 @@ struct scheduler_settings {
   stack_settings stacks;
   std::optional<std::uint64_t> shuffle_seed;
   observation observing;
+  bool follows_graph = true;
+  std::int64_t memory_limit = 0;  // zero is none
 };
 
 class scheduler {
@@ -54,6 +56,8 @@ class scheduler {
   worker& next_in_turn() noexcept { return worker_at(turn_.fetch_add(1, relaxed) % size_); }
   idle_workers& idle() noexcept { return idle_; }
   stack_pool& stacks() noexcept { return stacks_; }
+  const gauge& resources() const noexcept { return resources_; }
+  policy& steering() const noexcept { return *policy_; }
   bool is_stopping() const noexcept { return stopping_.load(acquire); }
 
   std::size_t live_threads() noexcept;
@@ -85,12 +89,14 @@ class scheduler {
 
   const scheduler_settings settings_;
   const std::size_t size_;
+  const std::unique_ptr<policy> policy_;
   std::vector<std::unique_ptr<worker>> workers_;
   atomic<bool> stopping_{false};
   std::vector<kernel_thread> kernel_threads_;
 
   idle_workers idle_;
   alignas(cache_line_bytes) stack_pool stacks_;
+  alignas(cache_line_bytes) const gauge resources_{stacks_, settings_.memory_limit};
   alignas(cache_line_bytes) atomic<std::size_t> visitors_{0};
   atomic<std::size_t> turn_{0};
 };

@@ -24,11 +24,38 @@ class worker;
 
 // Where a thread is in the blocking graph. Times are ticks.
 struct graph_cursor {
+  void begin(trace::graph_node reached, std::uint32_t edges, std::uint64_t now) noexcept {
+    node = reached;
+    weight = edges;
+    blocked_at = resumed_at = now;
+  }
+
   trace::graph_node node;
-  std::uint32_t weight = 0;  // how many edges this one stands for
+  std::uint32_t weight = 0;   // how many edges this one stands for
+  std::uint32_t held_us = 0;  // at this node
   std::uint64_t blocked_at = 0;
   std::uint64_t resumed_at = 0;
+
+  // For the policy.
+  trace::amounts holds{};  // as far as its edges were seen
+  trace::amounts promised{};
+  std::uint32_t stack_units = 0;
+  bool is_admitted = false;
 };
+
+// Frames count in coarse units, or every node would seem to acquire or release a little.
+inline constexpr std::int64_t stack_unit_bytes = 8 << 10;
+constexpr std::uint32_t stack_units_of(std::size_t frame_bytes) noexcept {
+  return static_cast<std::uint32_t>(frame_bytes / stack_unit_bytes);
+}
+
+// Whether the policy may hold back a thread that blocked for this reason. One that waited for a lock or a permit may
+// have been handed it.
+constexpr bool can_wait_at(trace::reason why, std::int16_t locks_held) noexcept {
+  using enum trace::reason;
+  return locks_held == 0 && why != lock && why != shared_lock && why != once && why != semaphore && why != io_close &&
+         why != held_back && why != io_accept;
+}
 
 // Only the thread touches this, and the worker that is about to run it.
 struct thread_state {
@@ -90,6 +117,7 @@ struct alignas(16) thread_record : list_link {
   atomic<trace::reason> waits_in{trace::reason::none};
   atomic<join_state> joining{join_state::running};
   std::uint16_t registry = 0;
+  std::int16_t locks_held = 0;  // its runner's, while it is not running
   trace::thread_id id = trace::no_thread;
   const void* spawn_site = nullptr;
   thread_notes* notes = nullptr;  // owned
@@ -100,6 +128,11 @@ struct alignas(16) thread_record : list_link {
 
 // With a closure of two pointers this makes 128 bytes, which every parked thread pays.
 static_assert(sizeof(thread_record) == 96);
+
+// Null for a thread that has neither run nor any notes.
+inline graph_cursor* cursor_of(thread_record& thread) noexcept {
+  return thread.state != nullptr ? &thread.state->cursor : thread.notes != nullptr ? &thread.notes->cursor : nullptr;
+}
 
 // Gives the first of `count` ids that no other thread has.
 trace::thread_id allocate_thread_ids(std::uint64_t count) noexcept;

@@ -1,8 +1,9 @@
-// A kernel thread that runs ldb threads. Its code is in three files:
+// A kernel thread that runs ldb threads. Its code is in four files:
 //
 //   worker_switch.cpp   from thread to thread, which is the hot path
 //   worker_loop.cpp     the loop on its native stack: timers, polling and resting
 //   worker_steal.cpp    taking work from other workers
+//   worker_steer.cpp    asking the policy, while a resource is scarce
 //
 // A thread that blocks switches straight to the next one. The loop runs only when there is none, or upkeep is due.
 //
@@ -21,6 +22,7 @@
 #include "sched/idle_workers.hpp"
 #include "sched/inbox.hpp"
 #include "sched/observer.hpp"
+#include "sched/policy/lap_counter.hpp"
 #include "sched/poller.hpp"
 #include "sched/record_cache.hpp"
 #include "sched/run_queue.hpp"
@@ -30,6 +32,7 @@
 
 extern "C" {
 [[gnu::visibility("hidden")]] extern __thread ldb::detail::worker* ldb_current_worker;
+extern __thread std::int16_t ldb_locks_held;  // by the running thread
 }
 
 namespace ldb::detail {
@@ -85,6 +88,8 @@ class worker : private context_entry {
   stack_cache& stacks() noexcept { return stacks_; }
   record_cache& records() noexcept { return records_; }
   fast_random& random() noexcept { return random_; }
+
+  situation situation_at(instant now) noexcept;
 
   trace::thread_id new_thread_id() noexcept {
     if (next_id_ == last_id_) [[unlikely]] {
@@ -212,6 +217,13 @@ class worker : private context_entry {
   void take_over_threads(worker& peer) noexcept;
   void patrol(instant now) noexcept;
 
+  // worker_steer.cpp
+  void consult_policy(instant now) noexcept;
+  void release_held(instant now) noexcept;
+  void record_holding(const thread_record& thread, trace::resource scarce) noexcept;
+  bool find_node(thread_record& thread) noexcept;
+  thread_record* steer(thread_record& next) noexcept;
+
   // Fixed at construction, and read by all.
   scheduler& scheduler_;
   idle_workers& idle_;
@@ -223,6 +235,7 @@ class worker : private context_entry {
   // Its own, and touched at each switch.
   alignas(cache_line_bytes) thread_record* running_ = nullptr;
   int* errno_ = nullptr;
+  volatile std::int16_t* locks_held_ = nullptr;  // assembly changes it
   exception_state* exceptions_ = nullptr;
   thread_record* leaving_ = nullptr;  // from the start of its switch until the commit
   departure departure_ = departure::of_loop;
@@ -256,6 +269,10 @@ class worker : private context_entry {
   bool spinning_pays_ = false;
   std::vector<suspect> suspects_;
 
+  bool steers_ = false;
+  std::uint64_t switches_at_recount_ = 0;
+  lap_counter laps_;
+
   // It writes these, and idle workers read them.
   alignas(cache_line_bytes) counters counters_;
   atomic<instant> last_upkeep_{0};
@@ -267,6 +284,12 @@ class worker : private context_entry {
   alignas(cache_line_bytes) timer_heap timers_;
   thread_registry registry_;
 };
+
+inline std::int16_t own_locks_held() noexcept {
+  std::int16_t* count = nullptr;
+  LDB_ADDRESS_OF_THREAD_LOCAL(ldb_locks_held, count);
+  return *static_cast<volatile std::int16_t*>(count);
+}
 
 // The record of the calling thread, of either kind. Not for a worker's loop.
 inline thread_record& current_thread() noexcept {

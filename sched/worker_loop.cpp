@@ -42,7 +42,7 @@ worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io, 
       poller_{std::move(io)},
       sanitized_{sanitizer_is_present()},
       shuffles_{owner.settings().shuffle_seed.has_value()},
-      observer_{owner.settings().observing, ring, index},
+      observer_{owner.settings().observing, ring, owner.steering(), index},
       stacks_{owner.stacks()},
       random_{fold_multiply(owner.settings().shuffle_seed.value_or(0) + 1, golden_ratio) + index} {
   suspects_.reserve(owner.size());
@@ -51,10 +51,11 @@ worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io, 
 void worker::run() noexcept {
   ldb_current_worker = this;
   errno_ = &errno;
+  locks_held_ = &ldb_locks_held;
   exceptions_ = reinterpret_cast<exception_state*>(abi::__cxa_get_globals());
   if (sanitized_) loop_fiber_.adopt_native_stack();
-  stacks_.attach();
-  observer_.attach(stacks_);
+  stacks_.attach(&switches_until_upkeep_);
+  observer_.attach(stacks_, scheduler_.resources(), &switches_until_upkeep_);
   prctl(PR_SET_TIMERSLACK, 1UL);  // by default the kernel may add 50 microseconds to every sleep
 
   poller_->poll(0);  // so that the poller starts listening for wake() on this kernel thread, and not on a helper
@@ -103,6 +104,7 @@ void worker::upkeep() noexcept {
   if (now - last_poll_ >= poll_period) poll_without_waiting(now);
   if (now - last_patrol_ >= patrol_period) patrol(now);
   tidy_stacks(now);
+  release_held(now);
   share_backlog();
 
   const bool was_soon = now - last_upkeep_.load(relaxed) < patrol_period;
@@ -123,6 +125,8 @@ void worker::plan_upkeep(instant now) noexcept {
   cycles_between_upkeeps_ = static_cast<std::uint64_t>(
       std::clamp(earliest - now, fewest_cycles_between_upkeeps, most_cycles_between_upkeeps));
   switches_until_upkeep_ = shuffles_ ? static_cast<std::int32_t>(1 + random_.below(3)) : switches_between_upkeeps_;
+  consult_policy(now);
+  if (steers_) switches_until_upkeep_ = 0;
 }
 
 void worker::drain_inbox() noexcept {
@@ -178,6 +182,7 @@ bool worker::rest(instant& now) noexcept {
     nap_ = std::clamp(2 * nap_, shortest_nap, longest_nap);
     until = std::min(until, now + nap_);
   }
+  if (scheduler_.steering().figures().threads != 0) until = std::min(until, now + longest_nap);
   const instant began = monotonic_now();
   if (inbox_.begin_rest()) {
     add_as_owner(counters_.sleeps, 1);

@@ -25,6 +25,7 @@ constexpr std::int64_t long_stuck_time = 2 * millisecond;
 bool worker::look_for_work(instant now) noexcept {
   drain_inbox();
   expire_timers(timers_, now);
+  release_held(now);
   if (queue_.has_threads()) return true;
 
   suspects_.clear();

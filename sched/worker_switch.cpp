@@ -3,6 +3,7 @@
 #include "sched/worker.hpp"
 
 [[gnu::used]] __thread ldb::detail::worker* ldb_current_worker = nullptr;  // assembly reads it
+[[gnu::used]] __thread std::int16_t ldb_locks_held = 0;
 
 namespace ldb::detail {
 
@@ -117,6 +118,7 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
 
   thread_record& self = *running_;
   leaving_ = &self;
+  self.locks_held = *locks_held_;
   void* const target = enter(next);
   if (observer_.count_point() || self.tracked || (next != nullptr && next->tracked)) [[unlikely]]
     self.tracked = observer_.on_switch(self.state, self.tracked, next, point);
@@ -127,6 +129,7 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
 
   worker& now_on = static_cast<worker&>(*static_cast<context_entry*>(arrived.data));
   now_on.commit(arrived.fctx);
+  *now_on.locks_held_ = self.locks_held;
   *now_on.errno_ = saved_errno;
   *now_on.exceptions_ = saved_exceptions;
 }
@@ -177,6 +180,7 @@ thread_record& worker::begin_thread(transfer arrived) noexcept {
   if (self.sanitized_) [[unlikely]]
     sanitizer_fiber::arrive_new();
   self.commit(arrived.fctx);
+  *self.locks_held_ = 0;
   *self.errno_ = 0;
   *self.exceptions_ = {};
   return *self.running_;
@@ -187,6 +191,8 @@ bool worker::run_threads() noexcept {
   thread_record* next = successor_ != nullptr ? std::exchange(successor_, nullptr) : take_runnable();
   if (next == nullptr) return false;
   if (shuffles_ && (next = shuffle(*next)) == nullptr) return true;
+
+  if (steers_ && (next = steer(*next)) == nullptr) return true;
 
   departure_ = departure::of_loop;
   void* const target = enter(next);

@@ -14,6 +14,13 @@ namespace ldb::detail {
 // the chunks linked to it. A chain is the same wherever chunks were linked.
 std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept;
 
+// The same for a thread that is not running, and cannot start to meanwhile.
+std::size_t walk_parked_frames(stack_bounds stack, const void* context, std::span<std::uintptr_t> addresses) noexcept;
+
+// The size of all the frames of the calling thread, or of a parked one.
+std::size_t own_frame_bytes(stack_bounds stack) noexcept;
+std::size_t parked_frame_bytes(stack_bounds stack, const void* context) noexcept;
+
 // The code that links chunks. Its frames are nobody's callers.
 std::span<const char> link_code() noexcept;
 

@@ -7,6 +7,7 @@ subdir('export')
 subdir('html')
 subdir('unit')
 subdir('runtime')
+subdir('policy')
 subdir('project')
 subdir('toolchain')
 

@@ -130,7 +130,7 @@ driver_command = [find_program('env'), 'LDB_CXX=' + ' '.join(cxx.cmd_array()), d
 driver_compile = [driver_args, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 driver_link = [driver_args, get_option('cpp_link_args'), '@INPUT@', '-o', '@OUTPUT@']
 driver_compile_needs = [drivers['ldb-c++'], plugins]
-driver_link_needs = [driver_compile_needs, ldbrt, exports]
+driver_link_needs = [driver_compile_needs, ldbrt, ldbrt_malloc, exports]
 
 # The runtime, built again for linked stacks.
 

@@ -96,7 +96,8 @@ void choose_telling_frames(std::vector<blocking_graph::node>& nodes) {
   }
 }
 
-void merge_by_site(const trace::graph_summary& summary, site_resolver& sites, blocking_graph& graph) {
+void merge_by_site(const trace::graph_summary& summary, const trace::graph_summary& resources, site_resolver& sites,
+                   blocking_graph& graph) {
   std::map<std::pair<trace::reason, call_site>, std::size_t> node_numbers;
   const auto number_of = [&](trace::graph_node node) {
     const call_site& site = sites.resolve(node.site);
@@ -119,6 +120,21 @@ void merge_by_site(const trace::graph_summary& summary, site_resolver& sites, bl
     add_figures(graph.edges[found->second], edge);
     add_figures(graph.nodes[from], edge);
   }
+
+  for (const trace::graph_edge& edge : resources.edges) {
+    const auto from = node_numbers.find({edge.from.why, sites.resolve(edge.from.site)});
+    const auto to = node_numbers.find({edge.to.why, sites.resolve(edge.to.site)});
+    if (from == node_numbers.end() || to == node_numbers.end()) continue;
+    const auto found = edge_numbers.find({from->second, to->second});
+    if (found == edge_numbers.end()) continue;
+    for (resource_figures* sum : {&graph.edges[found->second].resources, &graph.nodes[from->second].resources}) {
+      add_to(sum->count, edge.count);
+      sum->change += edge.change;
+      add_to(sum->held_ns, edge.held_ns);
+    }
+  }
+  graph.peak = resources.peak;
+  graph.limit = resources.limit;
 }
 
 }  // namespace
@@ -133,7 +149,7 @@ blocking_graph build_blocking_graph(std::istream& input, symbolizer& symbols) {
   graph.incomplete = facts.truncated || (!facts.graph && facts.has_loss);
 
   site_resolver sites{facts.defined, symbols};
-  merge_by_site(facts.graph ? *facts.graph : counter.summary(), sites, graph);
+  merge_by_site(facts.graph ? *facts.graph : counter.summary(), facts.resources, sites, graph);
   choose_telling_frames(graph.nodes);
   graph.warnings = sites.warnings();
   return graph;

@@ -12,6 +12,17 @@
 
 namespace ldb::analysis {
 
+// What threads acquired, less what they released, over `count` passes. Those may be fewer than all.
+struct resource_figures {
+  std::uint64_t count = 0;
+  trace::amounts change{};
+  std::uint64_t held_ns = 0;
+
+  double mean(trace::resource which) const noexcept {
+    return count == 0 ? 0 : static_cast<double>(change[which]) / static_cast<double>(count);
+  }
+};
+
 struct blocking_graph {
   struct node {
     trace::reason why = trace::reason::none;
@@ -22,6 +33,7 @@ struct blocking_graph {
     std::uint64_t count = 0;
     std::uint64_t cpu_ns = 0;
     std::uint64_t wait_ns = 0;
+    resource_figures resources{};
   };
 
   struct edge {
@@ -30,11 +42,14 @@ struct blocking_graph {
     std::uint64_t count = 0;
     std::uint64_t cpu_ns = 0;
     std::uint64_t wait_ns = 0;
+    resource_figures resources{};
   };
 
   std::string program;
   std::vector<node> nodes;
   std::vector<edge> edges;
+  trace::amounts peak{};
+  trace::amounts limit{};   // zero is none
   bool sampled = false;     // the figures are estimates
   bool incomplete = false;  // built from events, some of which were lost or cut off
   std::vector<std::string> warnings;

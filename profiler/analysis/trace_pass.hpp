@@ -16,6 +16,7 @@ struct trace_facts {
   trace::process_info process;
   trace::definitions defined;
   std::optional<trace::graph_summary> graph;
+  trace::graph_summary resources;
   std::uint64_t events = 0;
   std::uint64_t lost_events = 0;
   std::uint64_t end_time = 0;
@@ -57,6 +58,7 @@ trace_facts read_pass(std::istream& input, Visit&& visit, const pass_hooks& hook
   facts.process = reader.process();
   facts.defined = reader.defined();
   facts.graph = reader.graph();
+  facts.resources = reader.resources();
   facts.lost_events = reader.lost_events();
   facts.end_time = reader.end_time();
   facts.has_loss |= facts.lost_events != 0;

@@ -50,6 +50,8 @@ std::string wait_text(reason why) {
     case reason::io_connect:
     case reason::io_close:
       return fmt::format("waiting to {}", trace::to_string(why));
+    case reason::held_back:
+      return "held back";
     case reason::file:
       return "waiting for a file";
     case reason::once:
@@ -123,6 +125,10 @@ std::string_view step_for_queue(const cause_part& largest) {
   switch (largest.what) {
     case activity::serving_others:
       return "Work came faster than this stage served it. Make it cheaper, or give it more threads.";
+    case activity::held_for_memory:
+      return "Raise LDB_MEMORY_LIMIT, or use less: ldbprof graph shows where memory is acquired.";
+    case activity::held_for_descriptors:
+      return "Raise ulimit -n, or use fewer: ldbprof graph shows where descriptors are opened.";
     case activity::handed_on:
       return "Look at the threads that take these requests up.";
     case activity::behind_holds:
@@ -140,6 +146,7 @@ std::string_view step_for_queue(const cause_part& largest) {
 std::string cause_name(const analysis::cause& cause) {
   if (cause.kind() == way_kind::unexplained) return "unexplained";
   if (cause.kind() == way_kind::os) return "the operating system";
+  if (cause.is_held_back()) return "held back by the scheduler";
   if (!cause.has_culprit()) return cause.is_overload() ? "overload" : "queueing";
   if (cause.site.frames.empty()) return thread_text(cause).empty() ? "a thread" : thread_text(cause);
   const analysis::user_frame& innermost = cause.site.frames.front();
@@ -147,7 +154,8 @@ std::string cause_name(const analysis::cause& cause) {
 }
 
 std::string cause_headline(const analysis::cause& cause) {
-  if (cause.kind() == way_kind::unexplained || cause.kind() == way_kind::os) return cause_name(cause);
+  if (cause.kind() == way_kind::unexplained || cause.kind() == way_kind::os || cause.is_held_back())
+    return cause_name(cause);
   if (!cause.has_culprit()) return cause_name(cause) + ": no single thread is at fault";
   const analysis::stall_figures& stalls = cause.stalls;
   if (stalls.count == 0) return culprit_text(cause);
@@ -185,6 +193,10 @@ std::string part_text(const cause_part& part) {
       return "while their own thread read them and served earlier requests";
     case activity::handed_on:
       return "between suspend() and resume()";
+    case activity::held_for_memory:
+      return "memory was near its limit";
+    case activity::held_for_descriptors:
+      return "descriptors were near their limit";
     case activity::descheduled:
       return "the kernel descheduled a worker";
     case activity::woken_late:

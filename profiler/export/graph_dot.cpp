@@ -16,6 +16,8 @@ using analysis::blocking_graph;
 using trace::reason;
 
 constexpr double max_pen_width = 7;
+constexpr double least_shown_bytes = 1;
+constexpr double least_shown_descriptors = 0.01;
 constexpr double hot_cpu_share = 0.25;  // of the heaviest edge's
 
 std::string_view fill_colour(reason why) {
@@ -26,6 +28,24 @@ std::string_view fill_colour(reason why) {
   return "#ece2f4";
 }
 
+// Means for one pass. What would round to nothing is left out.
+std::vector<std::string> resource_lines(const analysis::resource_figures& figures) {
+  std::vector<std::string> lines;
+  if (const double bytes = figures.mean(trace::resource::memory); std::abs(bytes) >= least_shown_bytes)
+    lines.push_back((bytes > 0 ? "memory +" : "memory ") + size_text(bytes));
+  if (const double count = figures.mean(trace::resource::descriptors); std::abs(count) >= least_shown_descriptors)
+    lines.push_back(fmt::format("descriptors {:+.2g}", count));
+  return lines;
+}
+
+std::string peak_line(const blocking_graph& graph) {
+  std::string text = "Peak use: memory " + size_text(static_cast<double>(graph.peak.memory));
+  if (graph.limit.memory > 0) text += " of " + size_text(static_cast<double>(graph.limit.memory));
+  text += ", descriptors " + count_text(static_cast<std::uint64_t>(graph.peak.descriptors));
+  if (graph.limit.descriptors > 0) text += " of " + count_text(static_cast<std::uint64_t>(graph.limit.descriptors));
+  return text + ". Changes in them are means for one pass.";
+}
+
 std::string node_line(std::size_t number, const blocking_graph::node& node) {
   const bool terminal = node.why == reason::start || node.why == reason::exit;
   std::vector<std::string> lines{std::string{trace::to_string(node.why)}};
@@ -33,6 +53,11 @@ std::string node_line(std::size_t number, const blocking_graph::node& node) {
     const std::string_view lead = depth > 0 ? "from " : node.why == reason::start ? "spawned at " : "";
     lines.push_back(std::string{lead} + frame_text(node.site.frames[depth]));
   }
+  std::string then = node.count == 0 ? "" : "then cpu " + duration_text(node.cpu_ns / node.count);
+  for (const std::string& each : resource_lines(node.resources)) then += ", " + each;
+  if (!then.empty()) lines.push_back(then);
+  if (node.resources.held_ns != 0) lines.push_back("held back " + duration_text(node.resources.held_ns) + " in all");
+
   std::vector<std::string> chain;
   chain.reserve(node.site.frames.size());
   for (const analysis::user_frame& frame : node.site.frames) chain.push_back(frame_text(frame));
@@ -43,11 +68,12 @@ std::string node_line(std::size_t number, const blocking_graph::node& node) {
 std::string edge_line(const blocking_graph::edge& edge, const blocking_graph::edge& heaviest) {
   const double cpu_share = analysis::share_of(edge.cpu_ns, heaviest.cpu_ns);
   const double share = std::max(cpu_share, analysis::share_of(edge.count, heaviest.count));
-  return fmt::format(
-      "  n{} -> n{} [label={}, penwidth={:.1f}, color=\"{}\"];\n", edge.from, edge.to,
-      dot_label({"  " + count_text(edge.count, "time") + "  ", "  wait " + duration_text(edge.wait_ns) + "  ",
-                 "  cpu " + duration_text(edge.cpu_ns) + "  "}),
-      1 + (max_pen_width - 1) * std::sqrt(share), cpu_share >= hot_cpu_share ? "#c0392b" : "#777777");
+  std::vector<std::string> lines{count_text(edge.count, "time"), "wait " + duration_text(edge.wait_ns),
+                                 "cpu " + duration_text(edge.cpu_ns)};
+  for (std::string& each : resource_lines(edge.resources)) lines.push_back(std::move(each));
+  for (std::string& each : lines) each = fmt::format("  {}  ", each);
+  return fmt::format("  n{} -> n{} [label={}, penwidth={:.1f}, color=\"{}\"];\n", edge.from, edge.to, dot_label(lines),
+                     1 + (max_pen_width - 1) * std::sqrt(share), cpu_share >= hot_cpu_share ? "#c0392b" : "#777777");
 }
 
 std::vector<std::string> title_lines(const blocking_graph& graph) {
@@ -58,6 +84,7 @@ std::vector<std::string> title_lines(const blocking_graph& graph) {
     lines.emplace_back("An edge sums the wait at its tail, and the time on a worker from there to its head.");
     lines.emplace_back("Thick edges are frequent or use much of that time; red ones use the most.");
   }
+  if (graph.peak != trace::amounts{}) lines.push_back(peak_line(graph));
   if (graph.sampled) lines.emplace_back("The figures are estimates from a sample.");
   if (graph.incomplete) lines.emplace_back("The trace lost events or was cut short, so the figures are too low.");
   for (const std::string& warning : graph.warnings) lines.push_back(printable(warning) + '.');

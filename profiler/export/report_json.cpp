@@ -90,6 +90,9 @@ json cause_json(const analysis::cause& cause, std::uint64_t all_delay_ns) {
     object["callees"].push_back(
         {{"function", each.function}, {"from", text_or_null(each.from)}, {"share", each.share}});
   object["overloaded"] = cause.is_overload();
+  object["held_back_for"] = !cause.is_held_back()                                             ? json()
+                            : cause.parts.front().what == analysis::activity::held_for_memory ? json("memory")
+                                                                                              : json("descriptors");
   object["doubtful"] = cause.doubtful;
   object["stalls"] = cause.stalls.count;
   object["stalls_total_ns"] = cause.stalls.total_ns;

@@ -105,6 +105,15 @@ std::string count_text(std::uint64_t count, std::string_view noun) {
   return count_text(count).append(1, ' ').append(noun).append(count == 1 ? "" : "s");
 }
 
+std::string size_text(double bytes) {
+  constexpr auto units = std::to_array<std::string_view>({"B", "KiB", "MiB", "GiB", "TiB"});
+  std::size_t unit = 0;
+  for (; unit + 1 < units.size() && std::abs(bytes) >= 1000; ++unit) bytes /= 1024;
+  std::array<char, 48> digits{};
+  std::snprintf(digits.data(), digits.size(), "%.*f ", unit > 0 && std::abs(bytes) < 9.95 ? 1 : 0, bytes);
+  return digits.data() + std::string{units[unit]};
+}
+
 std::string percent_text(double share) {
   const long long percent = std::llround(share * 100);
   return percent == 0 && share > 0 ? "<1%" : std::to_string(percent) + '%';

@@ -29,6 +29,7 @@ std::string padded(std::string text, std::size_t width);
 std::string duration_text(std::uint64_t nanoseconds);                // "45 µs", "1.2 ms"
 std::string count_text(std::uint64_t count);                         // "20,000"
 std::string count_text(std::uint64_t count, std::string_view noun);  // "1 worker", "2 workers"
+std::string size_text(double bytes);                                 // "512 B", "1.5 MiB"
 std::string percent_text(double share);                              // "94%", "<1%"
 
 std::string function_text(const analysis::user_frame& frame);  // "snapshot()"; empty if it has no name

@@ -27,6 +27,7 @@ enum class block_type : std::uint32_t {
   zones = 8,
   mappings = 9,
   samples = 10,
+  resources = 11,
 };
 
 // Which of an event's fields follow its time. A missing field is zero, but for the worker, which is unchanged.

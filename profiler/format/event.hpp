@@ -81,6 +81,10 @@ enum class event_kind : std::uint8_t {
 
   // The process had been stopped, and was continued a moment ago.
   continued = 20,
+
+  // The scheduler holds the runnable `thread` back, because the resource in `detail` is scarce; or, with none, lets it
+  // go.
+  held_back = 21,
 };
 
 enum call_flags : std::uint8_t {

@@ -100,6 +100,9 @@ void reader::decode(block_type type) {
     case block_type::graph:
       decode_graph(payload);
       break;
+    case block_type::resources:
+      decode_resources(payload);
+      break;
     case block_type::zones:
       if (visit_zones_) decode_zones(payload);
       break;
@@ -206,12 +209,29 @@ void reader::decode_chains(payload_cursor& payload) {
 void reader::decode_graph(payload_cursor& payload) {
   if (!graph_) graph_.emplace();
   graph_->sampled = payload.number() != 0;
-  const auto node = [&] {
-    return graph_node{static_cast<chain_id>(payload.number_below(defined_.chains.size())),
-                      static_cast<reason>(payload.number_below(256))};
-  };
   while (!payload.at_end())
-    graph_->edges.push_back({node(), node(), payload.number(), payload.number(), payload.number()});
+    graph_->edges.push_back(
+        {decode_node(payload), decode_node(payload), payload.number(), payload.number(), payload.number()});
+}
+
+graph_node reader::decode_node(payload_cursor& payload) const {
+  return {static_cast<chain_id>(payload.number_below(defined_.chains.size())),
+          static_cast<reason>(payload.number_below(256))};
+}
+
+void reader::decode_resources(payload_cursor& payload) {
+  const auto some = [&] {
+    return amounts{static_cast<std::int64_t>(unzigzag(payload.number())),
+                   static_cast<std::int64_t>(unzigzag(payload.number()))};
+  };
+  resources_.peak = some();
+  resources_.limit = some();
+  while (!payload.at_end()) {
+    graph_edge& edge = resources_.edges.emplace_back(graph_edge{decode_node(payload), decode_node(payload)});
+    edge.change = some();
+    edge.count = payload.number();
+    edge.held_ns = payload.number();
+  }
 }
 
 void reader::decode_zones(payload_cursor& payload) {

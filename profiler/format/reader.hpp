@@ -44,6 +44,7 @@ class reader {
   // These tell of what was read so far.
   const definitions& defined() const noexcept { return defined_; }
   const std::optional<graph_summary>& graph() const noexcept { return graph_; }
+  const graph_summary& resources() const noexcept { return resources_; }  // its edges have no times
   std::uint64_t lost_events() const noexcept { return lost_events_; }
   std::uint64_t end_time() const noexcept { return end_time_; }
   std::uint64_t whole_bytes() const noexcept { return whole_bytes_; }
@@ -56,6 +57,8 @@ class reader {
   void decode_chains(payload_cursor& payload);
   void decode_events(payload_cursor& payload);
   void decode_graph(payload_cursor& payload);
+  graph_node decode_node(payload_cursor& payload) const;
+  void decode_resources(payload_cursor& payload);
   void decode_zones(payload_cursor& payload);
   void decode_mappings(payload_cursor& payload);
   void decode_samples(payload_cursor& payload);
@@ -74,6 +77,7 @@ class reader {
   process_info process_;
   definitions defined_;
   std::optional<graph_summary> graph_;
+  graph_summary resources_;
   std::uint64_t lost_events_ = 0;
   std::uint64_t end_time_ = 0;
   std::uint64_t whole_bytes_ = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "profiler/format/event.hpp"
+#include "profiler/format/resources.hpp"
 
 namespace ldb::trace {
 
@@ -136,12 +137,17 @@ struct graph_edge {
   std::uint64_t cpu_ns = 0;
   std::uint64_t wait_ns = 0;
 
+  amounts change{};           // what they acquired on the way, less what they released
+  std::uint64_t held_ns = 0;  // the part of the wait for which the scheduler held them back
+
   friend bool operator==(const graph_edge&, const graph_edge&) = default;
 };
 
 struct graph_summary {
   bool sampled = false;  // the figures are estimates, scaled up from a sample
   std::vector<graph_edge> edges;
+  amounts peak{};
+  amounts limit{};  // zero is none
 
   friend bool operator==(const graph_summary&, const graph_summary&) = default;
 };

@@ -13,6 +13,10 @@ namespace {
 constexpr std::size_t target_payload_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_event_bytes = 2 + 8 * max_varint_bytes;
 
+void append_amounts(std::string& payload, const amounts& some) {
+  for (const resource each : all_resources) append_varint(payload, zigzag(static_cast<std::uint64_t>(some[each])));
+}
+
 void append_node(std::string& payload, graph_node node) {
   append_varint(payload, node.site);
   append_varint(payload, static_cast<std::uint64_t>(node.why));
@@ -114,6 +118,24 @@ void writer::add(const graph_summary& graph) {
       append_varint(payload, edge->wait_ns);
     }
     output_(encode_block(block_type::graph, payload));
+  } while (edge != graph.edges.end());
+}
+
+void writer::add_resources(const graph_summary& graph) {
+  flush();
+  auto edge = graph.edges.begin();
+  do {
+    std::string payload;
+    append_amounts(payload, graph.peak);
+    append_amounts(payload, graph.limit);
+    for (; edge != graph.edges.end() && payload.size() < target_payload_bytes; ++edge) {
+      append_node(payload, edge->from);
+      append_node(payload, edge->to);
+      append_amounts(payload, edge->change);
+      append_varint(payload, edge->count);
+      append_varint(payload, edge->held_ns);
+    }
+    output_(encode_block(block_type::resources, payload));
   } while (edge != graph.edges.end());
 }
 

@@ -30,7 +30,8 @@ class writer {
   chain_id define_chain(const chain& frames);
 
   void add(const event& happened);
-  void add(const graph_summary& graph);
+  void add(const graph_summary& graph);  // without its resources
+  void add_resources(const graph_summary& graph);
   void add(const zone_run& run);
   void add(const sample& taken);
   void set_mappings(const std::vector<mapping>& mappings);

@@ -1,10 +1,19 @@
 #include "profiler/recorder/dictionary.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/immortal.hpp"
 
 namespace ldb::detail {
+namespace {
+
+std::string_view bytes_of(std::span<const std::uintptr_t> addresses) noexcept {
+  return {reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes()};
+}
+
+}  // namespace
 
 dictionary& dictionary::of_process() noexcept {
   static immortal<dictionary> instance;
@@ -25,7 +34,17 @@ trace::name_id dictionary::add_name(std::string_view text, std::uint32_t limit) 
 
 trace::chain_id dictionary::add_chain(std::span<const std::uintptr_t> return_addresses, std::uint32_t limit) noexcept {
   if (return_addresses.empty()) return trace::no_chain;
-  return chains_.intern({reinterpret_cast<const char*>(return_addresses.data()), return_addresses.size_bytes()}, limit);
+  if (const trace::chain_id known = chains_.intern(bytes_of(return_addresses), 0)) return known;
+
+  // Each way down a recursion would be a chain of its own, and together they would fill the table. So a call that
+  // recurs is kept once, with what lies inside its innermost instance and outside its outermost.
+  std::array<std::uintptr_t, max_chain_frames> folded;
+  auto* end = folded.data();
+  for (const std::uintptr_t address : return_addresses.first(std::min(return_addresses.size(), folded.size()))) {
+    end = std::find(folded.data(), end, address);
+    *end++ = address;
+  }
+  return chains_.intern(bytes_of({folded.data(), end}), limit);
 }
 
 std::vector<std::uintptr_t> dictionary::addresses_of(trace::chain_id id) const {

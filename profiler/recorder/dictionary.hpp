@@ -30,7 +30,7 @@ class dictionary {
   trace::name_id name(std::string_view text) noexcept { return add_name(text, max_names / 2); }
   trace::name_id request_name(std::string_view text) noexcept { return add_name(text, max_names); }
 
-  // trace::no_chain when there is no room.
+  // Recursion is folded. trace::no_chain when there is no room.
   trace::chain_id chain(std::span<const std::uintptr_t> return_addresses) noexcept {
     return add_chain(return_addresses, max_chains);
   }

@@ -170,11 +170,12 @@ void recorder::record_from_kernel_thread(trace::event happened) noexcept {
   kernel_threads_ring_.push(happened);
 }
 
-void recorder::finish() {
+void recorder::finish(trace::graph_summary resources) {
   scanner_.stop();
   {
     const std::lock_guard lock{mutex_};
     if (std::exchange(finishing_, true)) return;
+    resources_ = std::move(resources);
   }
   hurry_.give();
   drain_.join();
@@ -247,6 +248,7 @@ void recorder::drain_until_finished() noexcept {
       fill = std::max(fill, zones_.drain(output, clock_, start_ticks_, cut));
       output.set_lost_events(lost_events());
       pause = next_pause(pause, std::max(fill, drain_once(output, cut, rings)));
+      if (last && !resources_.edges.empty()) output.add_resources(resources_);
       if (last) output.finish(since_start(cut));
       write_out();
 

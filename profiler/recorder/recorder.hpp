@@ -64,7 +64,7 @@ class recorder {
   void record_from_kernel_thread(trace::event happened) noexcept;
 
   // Completes the file. Workers may go on writing to their rings, in vain.
-  void finish();
+  void finish(trace::graph_summary resources = {});
 
  private:
   void hurry_if_filling() noexcept;
@@ -100,6 +100,7 @@ class recorder {
   std::vector<std::unique_ptr<event_ring>> rings_;  // by worker number; null where one is free
   std::vector<std::shared_ptr<probe>> probes_;
   trace::process_info process_;
+  trace::graph_summary resources_;  // fixed once it is finishing
   std::uint64_t lost_by_closed_rings_ = 0;
   std::uint64_t lost_by_closed_probes_ = 0;
   std::uint64_t passes_begun_ = 0;

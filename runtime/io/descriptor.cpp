@@ -64,7 +64,8 @@ descriptor* descriptor::make(int number, kind type) {
 
 descriptor* descriptor::adopt(unique_fd file, kind type) {
   descriptor* const made = make(file.get(), type);
-  file.release();
+  gauge::note_opened(file.release());
+  if (worker* const here = worker::current()) here->observing().count_descriptors(1);
   return made;
 }
 
@@ -100,7 +101,11 @@ void descriptor::leave() noexcept {
   if (registered.epoll >= 0 && registered.fork_generation == fork_generation())
     epoll_ctl(registered.epoll, EPOLL_CTL_DEL, number_, nullptr);
   forget_arrivals(*this);
-  if (type_ != kind::borrowed) ::close(number_);
+  if (type_ != kind::borrowed) {
+    ::close(number_);
+    gauge::note_closed();
+    if (worker* const here = worker::current()) here->observing().count_descriptors(-1);
+  }
   errno = saved_errno;
 
   wakeups woken;

@@ -28,6 +28,7 @@ std::string as_trace(const trace::graph_summary& graph) {
   trace::writer output{[&](std::string_view block) { bytes += block; }, describe_process()};
   definition_feed{dictionary::of_process(), output}.catch_up();
   output.add(graph);
+  output.add_resources(graph);
   output.finish(0);
   return bytes;
 }
@@ -77,8 +78,9 @@ std::string unnamed_dot(const trace::graph_summary& graph) {
     dot << "  " << id_of(node) << " [label=\"" << label_of(node, modules) << "\"];\n";
   for (const trace::graph_edge& edge : graph.edges)
     dot << "  " << id_of(edge.from) << " -> " << id_of(edge.to) << " [label=\"" << edge.count << " times\\nwait "
-        << edge.wait_ns / microsecond << " us\\nCPU " << edge.cpu_ns / microsecond
-        << " us\", penwidth=" << 1 + 5 * edge.cpu_ns / most_cpu_ns << "];\n";
+        << edge.wait_ns / microsecond << " us\\nCPU " << edge.cpu_ns / microsecond << " us\\nmemory "
+        << edge.change.memory << " B\\ndescriptors " << edge.change.descriptors
+        << "\", penwidth=" << 1 + 5 * edge.cpu_ns / most_cpu_ns << "];\n";
   dot << "}\n";
   return dot.str();
 }

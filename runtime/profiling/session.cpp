@@ -20,6 +20,7 @@
 #include "runtime/profiling/graph_output.hpp"
 #include "runtime/profiling/ldbprof.hpp"
 #include "runtime/profiling/zones.hpp"
+#include "sched/blocking_graph.hpp"
 
 namespace ldb::detail {
 namespace {
@@ -64,7 +65,7 @@ std::string shown(const fs::path& path) {
 void finish_at_exit() {
   session& state = the_session();
   const std::lock_guard lock{state.mutex};
-  if (recorder* const active = active_recorder()) active->finish();
+  if (recorder* const active = active_recorder()) active->finish(blocking_graph::of_process().summary());
   if (!state.graph_path.empty()) save_blocking_graph(shown(state.graph_path), state.ldbprof);
   if (state.trace_path.empty()) return;
 

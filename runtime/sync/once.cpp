@@ -11,7 +11,10 @@ result<bool> once_flag::enter(deadline until, cancellation mode) noexcept {
   for (;;) {
     std::unique_lock guard{queue_.lock};
     const stage seen = stage_.load(relaxed);
-    if (seen == stage::untried) stage_.store(stage::running, relaxed);
+    if (seen == stage::untried) {
+      stage_.store(stage::running, relaxed);
+      count_lock(1);
+    }
     if (seen != stage::running) return seen == stage::untried;
     waiter mine;
     const outcome how = wait_in(queue_.waiters, guard, mine, point_at(trace::reason::once, this, name_), until, mode);
@@ -20,6 +23,7 @@ result<bool> once_flag::enter(deadline until, cancellation mode) noexcept {
 }
 
 void once_flag::leave(stage reached) noexcept {
+  count_lock(-1);
   wakeups woken;
   const std::lock_guard guard{queue_.lock};
   stage_.store(reached, release);

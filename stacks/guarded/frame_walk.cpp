@@ -1,19 +1,44 @@
 #include "stacks/frame_walk.hpp"
 
 #include "stacks/x86_64/frame_record.hpp"
+#include "stacks/x86_64/parked_context.hpp"
 
 namespace ldb::detail {
 
-[[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] std::size_t walk_frames(
-    stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
+namespace {
+
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] std::size_t walk_from(
+    std::uintptr_t frame, stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
   std::size_t count = 0;
-  follow_frames(stack, reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)), [&](std::uintptr_t address) {
+  follow_frames(stack, frame, [&](std::uintptr_t address) {
     if (count == addresses.size()) return false;
     addresses[count++] = address;
     return true;
   });
   return count;
 }
+
+std::size_t bytes_above(const void* address, stack_bounds stack) noexcept {
+  const auto* const place = static_cast<const std::byte*>(address);
+  return place >= stack.low && place < stack.high ? static_cast<std::size_t>(stack.high - place) : 0;
+}
+
+}  // namespace
+
+[[gnu::noinline]] std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
+  const std::size_t count = walk_from(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)), stack, addresses);
+  asm volatile("");  // a tail call would give up the frame that the walk starts from
+  return count;
+}
+
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] std::size_t walk_parked_frames(
+    stack_bounds stack, const void* context, std::span<std::uintptr_t> addresses) noexcept {
+  const parked_context* const parked = find_parked(context);
+  return parked != nullptr ? walk_from(parked->frame, stack, addresses) : 0;
+}
+
+std::size_t own_frame_bytes(stack_bounds stack) noexcept { return bytes_above(__builtin_frame_address(0), stack); }
+std::size_t parked_frame_bytes(stack_bounds stack, const void* context) noexcept { return bytes_above(context, stack); }
 
 std::span<const char> link_code() noexcept { return {}; }
 

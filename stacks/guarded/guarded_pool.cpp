@@ -74,6 +74,7 @@ void guarded_pool::add_slab() {
     free_.resize(free_.size() - count);
     cold_count_ = std::min(cold_count_, free_.size());
     unneeded_ = std::min(unneeded_, warm_count());
+    add_as_owner(taken_, static_cast<std::int64_t>(count));
     return count;
   }
 
@@ -81,6 +82,7 @@ void guarded_pool::add_slab() {
   const slab& source = slabs_[carved_ / stacks_per_slab];
   std::byte* const start = source.memory.data() + carved_++ % stacks_per_slab * stride();
   const bool guarded = source.guarded;
+  add_as_owner(taken_, 1);
   lock.unlock();
 
   const int saved_errno = errno;
@@ -94,6 +96,7 @@ void guarded_pool::add_slab() {
 void guarded_pool::give(std::span<std::byte* const> stacks) noexcept {
   const std::lock_guard lock{mutex_};
   free_.insert(free_.end(), stacks.begin(), stacks.end());
+  add_as_owner(taken_, -std::ssize(stacks));
   if (warm_count() > always_warm_stacks && next_trim() == never) {
     unneeded_ = warm_count();
     next_trim_.store(monotonic_now() + trim_period, relaxed);

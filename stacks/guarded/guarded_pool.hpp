@@ -24,6 +24,10 @@ class guarded_pool {
   std::size_t stack_bytes() const noexcept { return stack_bytes_; }
   stack_usage usage() const;
 
+  // What a started thread is taken to cost, beside its deeper frames; and that for all the stacks that are taken.
+  static constexpr std::int64_t least_thread_bytes = 2 * page_bytes;
+  std::int64_t taken_bytes() const noexcept { return taken_.load(relaxed) * least_thread_bytes; }
+
   void reserve(std::size_t count);  // throws std::system_error, naming the limit
   void unreserve(std::size_t count) noexcept;
 
@@ -62,6 +66,7 @@ class guarded_pool {
   std::size_t cold_count_ = 0;
   std::size_t unneeded_ = 0;  // the fewest warm stacks that there were since the last trim
   atomic<instant> next_trim_{never};
+  atomic<std::int64_t> taken_{0};
 };
 
 // One worker's share of the pool, used without a lock.
@@ -70,7 +75,7 @@ class guarded_cache {
   explicit guarded_cache(guarded_pool& pool) : pool_{pool} { pool_.reserve(capacity); }
 
   // Linked stacks have work to do at these points.
-  void attach() noexcept {}
+  void attach(std::int32_t*) noexcept {}
   void detach() noexcept {}
   void tidy() noexcept {}
 

@@ -15,6 +15,8 @@ constexpr std::size_t least_guarded_bytes = 32 << 10;  // no less room is ever p
 constexpr std::size_t region_bytes = 4 << 20;
 constexpr std::size_t last_resort_bytes = 32 << 20;
 
+constexpr std::size_t touched_foreign_bytes = 16 << 10;  // a guess, for the count of memory
+
 constexpr std::size_t always_warm_bytes = 512 << 10;  // of each class
 constexpr std::int64_t chunk_trim_period = 250 * millisecond;
 constexpr std::size_t bytes_per_trim = 1 << 20;  // or one larger span; a trim holds up its worker and the pool
@@ -135,6 +137,13 @@ void chunk_pool::unreserve(std::size_t count) noexcept {
   reserved_ -= count;
 }
 
+void chunk_pool::count_taken(unsigned size_class, std::int64_t chunks) noexcept {
+  size_class_state& state = classes_[size_class];
+  state.taken_chunks += static_cast<std::size_t>(chunks);
+  const std::size_t bytes = size_class == foreign_class ? touched_foreign_bytes : state.chunk_bytes;
+  add_as_owner(taken_bytes_, chunks * static_cast<std::int64_t>(bytes));
+}
+
 chunk_list chunk_pool::take(unsigned size_class, std::size_t most) noexcept {
   const std::lock_guard lock{mutex_};
   size_class_state& state = classes_[size_class];
@@ -156,7 +165,7 @@ chunk_list chunk_pool::take(unsigned size_class, std::size_t most) noexcept {
     if (span->free_count > 0) state.partly_free.push_front(*span);
   }
   *end = nullptr;
-  state.taken_chunks += taken.count;
+  count_taken(size_class, static_cast<std::int64_t>(taken.count));
   return taken;
 }
 
@@ -172,7 +181,7 @@ void chunk_pool::give(chunk* first) noexcept {
     chunk& given = *std::exchange(first, first->link);
     chunk_span& span = *given.span;
     given.link = std::exchange(span.free, &given);
-    --state.taken_chunks;
+    count_taken(given.size_class(), -1);
     if (++span.free_count < state.chunks_per_span) {
       if (span.free_count == 1) state.partly_free.push_back(span);
       continue;

@@ -66,6 +66,7 @@ class chunk_pool {
 
   // `chunks` are those taken, wherever they are now.
   stack_usage usage() const noexcept;
+  std::int64_t taken_bytes() const noexcept { return taken_bytes_.load(relaxed); }
 
   // Another kernel thread may have been in the middle of anything. This leaks all that the pool has.
   void forget_after_fork() noexcept;
@@ -90,6 +91,7 @@ class chunk_pool {
   bool add_region(size_class_state& state) noexcept;
   void cool_down(size_class_state& state, chunk_span& span) noexcept;
   bool guard(chunk_span& span) noexcept;
+  void count_taken(unsigned size_class, std::int64_t chunks) noexcept;
   chunk_span* warm_up(unsigned size_class) noexcept;
   static std::size_t always_warm_spans(const size_class_state& state) noexcept;
 
@@ -104,6 +106,7 @@ class chunk_pool {
 
   atomic<std::uint64_t> classes_in_use_{0};
   atomic<instant> next_trim_{never};
+  atomic<std::int64_t> taken_bytes_{0};
 };
 
 }  // namespace ldb::detail

@@ -4,6 +4,7 @@
 
 #include "stacks/linked/shelves.hpp"
 #include "stacks/x86_64/frame_record.hpp"
+#include "stacks/x86_64/parked_context.hpp"
 
 extern "C" {
 [[gnu::visibility("hidden")]] extern const char ldb_link_code_start[];
@@ -18,9 +19,8 @@ bool returns_to_link(std::uintptr_t address) noexcept {
          address < reinterpret_cast<std::uintptr_t>(ldb_link_code_end);
 }
 
-}  // namespace
-
-[[gnu::noinline]] std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
+[[gnu::always_inline]] inline std::size_t walk_from(std::uintptr_t frame, const chunk* piece, stack_bounds stack,
+                                                    std::span<std::uintptr_t> addresses) noexcept {
   std::size_t count = 0;
   const auto keep = [&](std::uintptr_t address) {
     if (count == addresses.size()) return false;
@@ -28,8 +28,6 @@ bool returns_to_link(std::uintptr_t address) noexcept {
     return true;
   };
 
-  auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  const chunk* piece = ldb_shelves()->current;
   if (piece == nullptr) follow_frames(stack, frame, keep);
   for (; piece != nullptr && count < addresses.size(); piece = piece->link) {
     frame = follow_frames(piece->bounds(), frame, keep);
@@ -37,6 +35,35 @@ bool returns_to_link(std::uintptr_t address) noexcept {
     if (piece->size_class() == foreign_class) frame = piece->linked_at();
   }
   return count;
+}
+
+std::size_t bytes_above(const void* address, const chunk* piece) noexcept {
+  if (piece == nullptr) return 0;
+  const auto* const place = static_cast<const std::byte*>(address);
+  const stack_bounds bounds = piece->bounds();
+  return piece->depth +
+         (place >= bounds.low && place < bounds.high ? static_cast<std::size_t>(bounds.high - place) : 0);
+}
+
+}  // namespace
+
+[[gnu::noinline]] std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
+  return walk_from(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)), ldb_shelves()->current, stack,
+                   addresses);
+}
+
+std::size_t walk_parked_frames(stack_bounds stack, const void* context, std::span<std::uintptr_t> addresses) noexcept {
+  const parked_context* const parked = find_parked(context);
+  return parked != nullptr ? walk_from(parked->frame, static_cast<const chunk*>(parked->chunk), stack, addresses) : 0;
+}
+
+std::size_t own_frame_bytes(stack_bounds) noexcept {
+  return bytes_above(__builtin_frame_address(0), ldb_shelves()->current);
+}
+
+std::size_t parked_frame_bytes(stack_bounds, const void* context) noexcept {
+  const parked_context* const parked = find_parked(context);
+  return parked != nullptr ? bytes_above(context, static_cast<const chunk*>(parked->chunk)) : 0;
 }
 
 std::span<const char> link_code() noexcept { return {ldb_link_code_start, ldb_link_code_end}; }

@@ -134,7 +134,8 @@ linked_cache::linked_cache(linked_pool& pool)
   pool_.reserve(most_first_chunks);
 }
 
-void linked_cache::attach() noexcept {
+void linked_cache::attach(std::int32_t* alarm) noexcept {
+  alarm_ = alarm;
   shelves_ = ldb_shelves();
   shelves_->most_bytes = pool_.settings_.most_bytes;
   shelves_->foreign_room = pool_.settings_.stack_bytes;
@@ -179,6 +180,7 @@ void linked_cache::restock(unsigned size_class) noexcept {
                   pool_.chunks_.chunk_bytes(size_class) >> 10);
     abort_thread(problem);
   }
+  if (size_class != first_class) *alarm_ = 0;
   shelf& empty = shelves_->by_class[size_class];
   empty.top = fresh.first;
   empty.stocked.store(empty.stocked.load(relaxed) + static_cast<std::int64_t>(fresh.count), relaxed);

@@ -21,6 +21,10 @@ class linked_pool {
 
   stack_usage usage() const;
 
+  // What a started thread is taken to cost, beside its deeper frames; and the chunks that workers and threads have.
+  static constexpr std::int64_t least_thread_bytes = 1024;
+  std::int64_t taken_bytes() const noexcept { return chunks_.taken_bytes(); }
+
   void reserve(std::size_t count);  // throws std::system_error, naming the limit
   void unreserve(std::size_t count) noexcept;
 
@@ -46,8 +50,8 @@ class linked_cache : public list_link {
  public:
   explicit linked_cache(linked_pool& pool);
 
-  // On the worker's kernel thread, before and after all else.
-  void attach() noexcept;
+  // On the worker's kernel thread, before and after all else. It zeroes `alarm` whenever a stack takes from the pool.
+  void attach(std::int32_t* alarm) noexcept;
   void detach() noexcept;
 
   // Shows `visit` the ranges of addresses that the running thread's frames take, innermost first, while it gives true.
@@ -119,6 +123,7 @@ class linked_cache : public list_link {
 
   linked_pool& pool_;
   worker_shelves* shelves_ = nullptr;
+  std::int32_t* alarm_ = nullptr;
   const std::size_t first_header_offset_;
   spare_reservations<linked_pool> reservations_;
   mapping scratch_;

@@ -24,12 +24,14 @@ ldb_switch:
         push    LIMIT
         .cfi_adjust_cfa_offset 8
 #endif
-        lea     1f(%rip), %rax
+        lea     ldb_switch_resumes(%rip), %rax
         push    %rax
         .cfi_adjust_cfa_offset 8
         jmp     jump_fcontext@PLT
         .cfi_adjust_cfa_offset -8
-1:
+        .globl  ldb_switch_resumes
+        .hidden ldb_switch_resumes
+ldb_switch_resumes:
 #ifdef LDB_LINKED_STACKS
         pop     %rcx
         .cfi_adjust_cfa_offset -8

@@ -1,5 +1,7 @@
 #include "base/cpu_count.hpp"
 
+#include "base/cgroup.hpp"
+
 #include <gtest/gtest.h>
 #include <sched.h>
 #include <unistd.h>

@@ -216,15 +216,16 @@ class planner {
     add_for_linker({"-rpath", ldb_.guarded_library.parent_path().string()});
   }
 
-  // Before the user's libraries, so that all of malloc's family comes from it. But operator new stays libstdc++'s, on
-  // top of that: mimalloc's own aborts where it should throw.
+  // Before the user's libraries, so that all of malloc's family comes from it.
   void link_allocator() {
     made_.links_mimalloc = asked_.chosen.uses_mimalloc && asked_.sanitizer.empty() && !asked_.has_own_allocator;
     if (!made_.links_mimalloc) return;
     const bool shares_library =
         spoken_ == language::cxx && std::ranges::count(made_.arguments, "-static-libstdc++") == 0;
-    put_first({std::string{"-Wl,--push-state,--no-as-needed,"} + (shares_library ? "-lstdc++," : "") +
-               "-lmimalloc,--pop-state"});
+    const fs::path folder = ldb_.guarded_library.parent_path();
+    put_first({std::string{"-Wl,--push-state,--no-as-needed"} + (shares_library ? ",-lstdc++" : ""), "-Xlinker",
+               (folder / "libldbrt-malloc.so").string(), "-Wl,--pop-state"});
+    add_for_linker({"-rpath", folder.string()});
   }
 
   const invocation& asked_;

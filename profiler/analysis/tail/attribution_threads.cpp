@@ -72,6 +72,11 @@ void attribution::follow_segment(claim current, const thread_track& thread, cons
     current.way.request_was = runs ? stance::running : waits ? stance::parked : stance::runnable;
   if ((current.on == target::handler || current.on == target::reader) && !runs) current.way.victim = segment.node();
 
+  if (segment.phase == thread_phase::held || (waits && segment.why == trace::reason::held_back)) {
+    const bool is_for_memory = segment.object == static_cast<std::uint64_t>(trace::resource::memory);
+    return pay(current, {is_for_memory ? activity::held_for_memory : activity::held_for_descriptors}, span);
+  }
+
   // A reader's bytes were in the socket, so all that its wait lacked was a poll.
   if ((!runs && !waits) || (waits && current.on == target::reader && segment.awaits_input))
     return want_worker(current, thread, segment, span);

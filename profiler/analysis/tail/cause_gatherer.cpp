@@ -77,7 +77,10 @@ std::size_t cause_gatherer::key_of(const charge& whole) {
       words.push_back(spawn.frames.front().location);
   };
   if (const call_site site = folded_site(on); !has_culprit(on.what)) {
-    words = {is_unexplained(on.what) ? "unexplained" : is_os(on.what) ? "os" : "queue"};
+    words = {is_unexplained(on.what) ? "unexplained"
+             : is_os(on.what)        ? "os"
+             : is_held_back(on.what) ? "held back"
+                                     : "queue"};
   } else if (site.frames.empty()) {
     words = {"thread", names_.name_of(who.thread_name), names_.name_of(who.request)};
     add_spawn_site();

@@ -80,6 +80,7 @@ struct cause {
 
   way_kind kind() const noexcept { return ways.front().kind; }
   bool has_culprit() const noexcept { return analysis::has_culprit(parts.front().what); }
+  bool is_held_back() const noexcept { return analysis::is_held_back(parts.front().what); }
   bool is_overload() const noexcept {
     return parts.front().what == activity::behind_turns || parts.front().what == activity::behind_requests;
   }

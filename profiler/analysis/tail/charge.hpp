@@ -27,6 +27,10 @@ enum class activity : std::uint8_t {
   behind_requests,  // for earlier requests of the same thread
   handed_on,        // from suspend to resume, with no one to take it up
 
+  // The scheduler held a thread back, as this was scarce.
+  held_for_memory,
+  held_for_descriptors,
+
   // The operating system.
   descheduled,
   woken_late,
@@ -40,6 +44,9 @@ enum class activity : std::uint8_t {
 };
 
 constexpr bool has_culprit(activity what) noexcept { return what <= activity::serving_others; }
+constexpr bool is_held_back(activity what) noexcept {
+  return what == activity::held_for_memory || what == activity::held_for_descriptors;
+}
 constexpr bool is_os(activity what) noexcept { return what >= activity::descheduled && what <= activity::stopped; }
 constexpr bool is_unexplained(activity what) noexcept { return what >= activity::lost_events; }
 

@@ -43,6 +43,7 @@ enum class thread_phase : std::uint8_t {
   running,   // on `worker`
   runnable,  // made so on `worker`, and taken up by `next_worker`
   waiting,   // it parked on `worker`, and `next_worker` woke it
+  held,      // runnable, but the scheduler held it back; `object` is the resource that was scarce
   overdue,   // still parked, but its timer or its I/O was only waiting for a poll
 };
 

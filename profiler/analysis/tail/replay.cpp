@@ -46,6 +46,8 @@ void replay::add(const event& happened) {
       return spawn(happened);
     case event_kind::wake:
       return wake(happened);
+    case event_kind::held_back:
+      return hold_back(happened);
     case event_kind::lock_acquire:
       return acquire(happened);
     case event_kind::lock_release:

@@ -176,6 +176,7 @@ class replay {
 
   // replay_waits.cpp: how waits end
   void wake(const trace::event& happened);
+  void hold_back(const trace::event& happened);
   void end_wait(thread_state& thread, trace::outcome how, std::uint16_t worker);
   std::uint64_t ready_time(const thread_segment& wait, const trace::event& wake);
   void note_waker(thread_state& thread, const trace::event& wake);

@@ -32,6 +32,16 @@ namespace ldb::analysis {
   if (thread.phase() != thread_phase::runnable) end_wait(thread, how, happened.worker);
 }
 
+[[gnu::noinline]] void replay::hold_back(const trace::event& happened) {
+  thread_state& thread = thread_of(happened.thread);
+  if (happened.detail == 0) {
+    if (thread.phase() == thread_phase::held) make_runnable(thread, happened.worker);
+  } else if (thread.phase() == thread_phase::runnable || thread.phase() == thread_phase::unknown) {
+    if (thread.phase() == thread_phase::runnable) thread.track.segments.back().next_worker = happened.worker;
+    enter_phase(thread, thread_phase::held, happened.worker).object = happened.detail;
+  }
+}
+
 void replay::end_wait(thread_state& thread, trace::outcome how, std::uint16_t worker) {
   make_runnable(thread, worker);
   if (thread.queued_for != nullptr && how == trace::outcome::woken) become_heir(thread);

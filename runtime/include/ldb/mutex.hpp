@@ -53,6 +53,7 @@ class mutex {
   void unlock() noexcept {
     if (detail::recording.load(detail::relaxed)) [[unlikely]]
       detail::record_release(this, detail::sharing::exclusive);
+    detail::count_lock(-1);
     std::uint32_t expected = locked;
     if (!state_.compare_exchange_strong(expected, 0, detail::release, detail::relaxed)) [[unlikely]]
       unlock_slowly();
@@ -71,6 +72,7 @@ class mutex {
   bool take() noexcept { return (state_.fetch_or(locked, detail::acquire) & locked) == 0; }
 
   void note_acquired() noexcept {
+    detail::count_lock(1);
     if (detail::recording.load(detail::relaxed)) [[unlikely]]
       detail::record_acquire(this, name_.text(), detail::sharing::exclusive);
   }

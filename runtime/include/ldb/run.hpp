@@ -13,15 +13,19 @@ namespace ldb {
 
 enum class io_backend { automatic, uring, epoll };
 
+enum class scheduling { automatic, graph, fifo };
+
 // A variable of the environment replaces a default here, never a value that the program set.
 struct config {
-  int workers = 0;                              // LDB_WORKERS; zero means one for each CPU that the process may use
-  io_backend io = io_backend::automatic;        // LDB_IO; where io_uring is refused, epoll serves either way
-  std::size_t stack_bytes = 0;                  // LDB_STACK; zero means 256 KiB. On linked stacks, for libraries
-  std::chrono::milliseconds grace{2000};        // how long run() waits for the threads that it cancelled
-  int blocking_threads = 256;                   // at most this many calls of ldb::blocking run at once
-  std::optional<std::uint64_t> shuffle_seed{};  // LDB_SHUFFLE; for tests: reorders and migrates threads at random
-  std::size_t max_stack_bytes = 0;              // LDB_MAX_STACK; zero means 1 GiB. How far a linked stack may grow
+  int workers = 0;                               // LDB_WORKERS; zero means one for each CPU that the process may use
+  io_backend io = io_backend::automatic;         // LDB_IO; where io_uring is refused, epoll serves either way
+  std::size_t stack_bytes = 0;                   // LDB_STACK; zero means 256 KiB. On linked stacks, for libraries
+  std::chrono::milliseconds grace{2000};         // how long run() waits for the threads that it cancelled
+  int blocking_threads = 256;                    // at most this many calls of ldb::blocking run at once
+  std::optional<std::uint64_t> shuffle_seed{};   // LDB_SHUFFLE; for tests: reorders and migrates threads at random
+  std::size_t max_stack_bytes = 0;               // LDB_MAX_STACK; zero means 1 GiB. How far a linked stack may grow
+  scheduling scheduler = scheduling::automatic;  // LDB_SCHED; automatic means graph
+  std::optional<std::size_t> memory_limit{};     // LDB_MEMORY_LIMIT; by default most of the cgroup's. Zero is none
 };
 
 namespace detail {

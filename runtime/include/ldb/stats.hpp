@@ -31,6 +31,22 @@ struct statistics {
 
   std::uint64_t lost_events = 0;   // of the process's recording
   std::uint64_t lost_details = 0;  // calls and edges of zones, whose loss leaves the events whole
+
+  // Of the process. A limit of zero is none.
+  std::string scheduler;           // "graph" or "fifo"
+  bool counts_heap = false;        // whether ldbrt-malloc is linked
+  std::uint64_t memory_bytes = 0;  // the sum of the next two
+  std::uint64_t heap_bytes = 0;
+  std::uint64_t stack_bytes = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  std::uint64_t memory_limit = 0;
+  std::uint64_t descriptors = 0;
+  std::uint64_t peak_descriptors = 0;
+  std::uint64_t descriptor_limit = 0;
+
+  std::uint64_t held_back = 0;     // threads that the scheduler holds back now
+  std::uint64_t holds = 0;         // times that it has held back a thread or an accept()
+  std::uint64_t held_back_ns = 0;  // the sum over those that are over
 };
 
 // Of the calling thread's runtime, or from a kernel thread, of the one that spawn() would use. Empty if none runs.
