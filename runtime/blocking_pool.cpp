@@ -20,20 +20,36 @@ void run_blocking(void (*call)(void*), void* argument) {
 }
 
 void blocking_pool::run(void (*call)(void*), void* argument) {
-  job mine;
-  mine.call = call;
-  mine.argument = argument;
-  mine.error_number = errno;
+  job mine{call, argument};
+  submit(mine);
+  mine.wait->park({trace::reason::blocking_call}, never, false);
+  errno = mine.error_number;
+  if (mine.thrown) std::rethrow_exception(mine.thrown);
+}
+
+void blocking_pool::submit(job& added) {
   {
     const std::lock_guard lock{mutex_};
     if (unfinished_ >= members_.size() && members_.size() < max_threads_) add_thread();
-    jobs_.push_back(mine);
+    jobs_.push_back(added);
     ++unfinished_;
   }
   work_came_.notify_one();
-  mine.wait.park({trace::reason::blocking_call}, never, false);
-  errno = mine.error_number;
-  if (mine.thrown) std::rethrow_exception(mine.thrown);
+}
+
+bool blocking_pool::retract(job& mine, const blocking_point& point) noexcept {
+  {
+    const std::lock_guard lock{mutex_};
+    if (mine.has_ended) return false;
+    if (mine.is_linked()) {
+      jobs_.remove(mine);
+      --unfinished_;
+      return true;
+    }
+    mine.wait.emplace();
+  }
+  mine.wait->park(point, never, false);
+  return false;
 }
 
 void blocking_pool::add_thread() {
@@ -70,8 +86,10 @@ void blocking_pool::serve(std::list<member>::iterator self) noexcept {
     lock.lock();
     self->in_call = false;
     --unfinished_;
+    next.has_ended = true;
+    const bool wakes = next.wait->settle(outcome::woken);  // if not, the job may be gone right after the unlock
     lock.unlock();
-    if (next.wait.settle(outcome::woken)) wake(next.wait.thread());
+    if (wakes) wake(next.wait->thread());
     lock.lock();
   }
 

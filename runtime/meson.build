@@ -1,5 +1,11 @@
 runtime_names = [
   'blocking_pool.cpp',
+  'fs/file.cpp',
+  'fs/medium.cpp',
+  'fs/open_file.cpp',
+  'fs/page_cache.cpp',
+  'fs/send_file.cpp',
+  'fs/slow_calls.cpp',
   'io/backend.cpp',
   'io/buffer_pool.cpp',
   'io/descriptor.cpp',

@@ -28,7 +28,7 @@ struct io_waiter : waiter {
 
 class descriptor {
  public:
-  enum class kind : std::uint8_t { tcp, unix_stream, datagram, borrowed };
+  enum class kind : std::uint8_t { tcp, unix_stream, datagram, file, borrowed };
 
   // Keeps the descriptor open for one operation. False if it is closed.
   class use {

@@ -4,9 +4,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "runtime/io/buffer_pool.hpp"
 #include "runtime/io/descriptor.hpp"
+#include "runtime/io/file_call.hpp"
 #include "runtime/io/reception.hpp"
 #include "runtime/io/status.hpp"
 #include "sched/poller.hpp"
@@ -38,6 +40,9 @@ class reactor : public poller {
 
   // -EAGAIN asks to be called again.
   virtual io_status receive(const io_wait& wait, reception& into) noexcept = 0;
+
+  // Nothing if the call was not made, and is left to the blocking pool.
+  virtual std::optional<io_status> call_on_file(const io_wait&, const file_call&) noexcept { return std::nullopt; }
 
  private:
   buffer_cache buffers_;

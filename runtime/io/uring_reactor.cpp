@@ -17,9 +17,30 @@ constexpr std::uint64_t wake_call = 1;
 
 constexpr std::size_t wakes_per_batch = 64;
 constexpr std::size_t longest_read = std::numeric_limits<int>::max();
+constexpr std::size_t longest_file_call_on_worker = 1 << 20;
 
 // A cancellation can miss an operation that the kernel is retrying at that moment.
 constexpr std::int64_t cancel_again_after = 10 * millisecond;
+
+void prepare_file_call(io_uring_sqe& entry, const file_call& call) noexcept {
+  const auto offset = static_cast<std::uint64_t>(call.offset);
+  switch (call.what) {
+    case file_call::kind::open:
+      io_uring_prep_openat2(&entry, call.number, static_cast<const char*>(call.bytes), call.how);
+      break;
+    case file_call::kind::read:
+      io_uring_prep_read(&entry, call.number, call.bytes, call.size, offset);
+      break;
+    case file_call::kind::write:
+      io_uring_prep_write(&entry, call.number, call.bytes, call.size, offset);
+      break;
+    case file_call::kind::sync:
+      io_uring_prep_fsync(&entry, call.number, 0);
+      break;
+  }
+  // Otherwise the kernel tries it on the worker first, where an open can block and a long read would be copied.
+  if (call.what == file_call::kind::open || call.size > longest_file_call_on_worker) entry.flags |= IOSQE_ASYNC;
+}
 
 }  // namespace
 
@@ -160,6 +181,19 @@ io_status uring_reactor::receive(const io_wait& wait, reception& into) noexcept 
   if (how == outcome::timed_out) return status_of(how);
   const io_status waited = current()->wait_ready(wait, POLLIN, 0);
   return waited < 0 ? waited : -EAGAIN;
+}
+
+std::optional<io_status> uring_reactor::call_on_file(const io_wait& wait, const file_call& call) noexcept {
+  operation mine;
+  const outcome how = perform(wait, mine, [&](io_uring_sqe& entry) { prepare_file_call(entry, call); });
+  if (!mine.complete) return status_of(how);
+
+  // A ring cancels a call for which it cannot start a kernel thread, and its open is stricter than open(2).
+  const bool was_refused = mine.result == -ECANCELED || mine.result == -EINTR || mine.result == -EAGAIN ||
+                           (mine.result == -EINVAL && call.what == file_call::kind::open);
+  if (!was_refused) return mine.result;
+  if (how != outcome::woken) return status_of(how);
+  return std::nullopt;
 }
 
 }  // namespace ldb::detail

@@ -25,6 +25,7 @@ class uring_reactor final : public reactor {
 
   io_status wait_ready(const io_wait& wait, int events, std::uint32_t edges_before) noexcept override;
   io_status receive(const io_wait& wait, reception& into) noexcept override;
+  std::optional<io_status> call_on_file(const io_wait& wait, const file_call& call) noexcept override;
 
  private:
   // The lock on the completions guards it, from its submission until its thread is woken.

@@ -6,6 +6,7 @@
 #include <ldb/channel.hpp>
 #include <ldb/condition_variable.hpp>
 #include <ldb/deadline.hpp>
+#include <ldb/fs.hpp>
 #include <ldb/io.hpp>
 #include <ldb/latch.hpp>
 #include <ldb/local.hpp>

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <ldb/detail/socket.hpp>
 #include <ldb/net/buffer.hpp>
 #include <span>
 #include <string_view>
+
+namespace ldb::fs {
+class file;
+}
 
 namespace ldb::net {
 
@@ -48,6 +53,26 @@ class stream : public detail::socket {
     return write_some(bytes, until);
   }
 
+  // Sends `count` bytes of the file from `offset` on, and gives their number, which is smaller only if the file ends
+  // first. It leaves the file's position alone. After a failure, part of the bytes may have been sent.
+  result<std::size_t> send_file(const fs::file& source, std::uint64_t offset, std::size_t count,
+                                deadline until = forever) {
+    for (std::size_t sent = 0;;) {
+      const result<std::size_t> piece = send_file_some(source, offset + sent, count - sent, until);
+      if (!piece) return piece;
+      sent += *piece;
+      if (*piece == 0 || sent == count) return sent;
+      if (until.expired()) return errc::timed_out;  // a slow disk and a fast peer would never let a wait time out
+    }
+  }
+
+  // Is to send_file() what write() is to write_all(). Gives zero at the end of the file.
+  result<std::size_t> send_file_some(const fs::file& source, std::uint64_t offset, std::size_t count,
+                                     deadline until = forever) {
+    const detail::keep_caller_frame here;
+    return send_from(source, offset, count, until);
+  }
+
   // The peer reads the end of the stream, and may go on sending.
   result<void> shutdown_write() noexcept;
 
@@ -63,6 +88,7 @@ class stream : public detail::socket {
   result<std::size_t> read_into(std::span<char> into, deadline until);
   result<buffer> read_into_pool(deadline until);
   result<std::size_t> write_some(std::string_view bytes, deadline until);
+  result<std::size_t> send_from(const fs::file& source, std::uint64_t offset, std::size_t count, deadline until);
 };
 
 }  // namespace ldb::net
