@@ -38,6 +38,33 @@ foreach backend : ['uring', 'epoll']
   endforeach
 endforeach
 
+test(
+  'http',
+  executable(
+    'http_test',
+    ['http_test.cpp', '../../examples/knot/http.cpp'],
+    dependencies: gtest_dep,
+    include_directories: source_root,
+    implicit_include_directories: false,
+  ),
+  suite: 'examples',
+  timeout: 120,
+)
+
+foreach name, build : {'uring': knot, 'epoll': knot, 'pthreads': knot_pthreads}
+  foreach subject : ['protocol', 'process']
+    test(
+      f'knot_@subject@ @name@',
+      python3,
+      args: ['-B', files(f'knot_@subject@_test.py')],
+      env: {'KNOT': build.full_path(), 'LDBPROF': ldbprof.full_path(), 'LDB_IO': name, 'LDB_WORKERS': '2'},
+      depends: [build, ldbprof],
+      suite: 'examples',
+      timeout: 300,
+    )
+  endforeach
+endforeach
+
 # The gallery again, as pkg-config would build it.
 plain_gallery_library = static_library('gallery', '../../examples/gallery/gallery.cpp', dependencies: ldbrt_dep, implicit_include_directories: false)
 plain_gallery = []
