@@ -23,6 +23,7 @@ using namespace detail;
 constexpr std::size_t longest_copied_piece = 128 << 10;
 
 io_status send_copy(int socket, open_file& source, std::int64_t offset, std::size_t count, deadline until) noexcept {
+  if (pollfd room{socket, POLLOUT, 0}; poll(&room, 1, 0) == 0) return -EAGAIN;  // the piece would be read in vain
   const std::size_t size = std::min(count, longest_copied_piece);
   const std::unique_ptr<char[]> piece{new (std::nothrow) char[size]};
   if (piece == nullptr) return -ENOMEM;

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <csignal>
 
 #include "tests/runtime/files.hpp"
@@ -94,6 +96,27 @@ THREAD_TEST(send_file, a_wait_for_the_peer_can_be_ended) {
   source.close();
   link.near.close();
   closed.join();
+}
+
+// The kernel does not tell a stranger what is cached, and mincore() then claims that all of it is.
+PROCESS_TEST(send_file, copies_a_file_that_belongs_to_another_user) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
+  constexpr uid_t nobody = 65534;
+  const std::string expected = pattern(large_file_bytes);
+  const fs::file source = fs::file::open(scratch_folder{}.put("large", expected)).value();
+  const bool is_cold = evict(source);
+  if (seteuid(nobody) != 0) GTEST_SKIP() << "there is no other user";
+  run([&] {
+    connection link = connected_pair();
+    if (is_cold) {
+      EXPECT_TRUE(eventually([&] {
+        evict(source);
+        return switches_in([&] { EXPECT_EQ(link.near.send_file(source, 0, 1), 1U); }) > 0;
+      }));
+    }
+    EXPECT_TRUE(sent_through(connected_pair(), source, 0, expected.size()) == expected);
+  });
+  EXPECT_EQ(seteuid(0), 0);
 }
 
 PROCESS_TEST(send_file, raises_no_sigpipe) {
