@@ -39,7 +39,7 @@ bool is_in(byte_class wanted, char c) { return (byte_classes[static_cast<unsigne
 std::string_view take_all(byte_class wanted, std::string_view& text) {
   std::size_t size = 0;
   while (size < text.size() && is_in(wanted, text[size])) ++size;
-  const std::string_view taken{text.data(), size};
+  const std::string_view taken = text.substr(0, size);
   text.remove_prefix(size);
   return taken;
 }
@@ -141,7 +141,9 @@ class head_reader {
     if (!target.starts_with('/')) {
       const std::string_view scheme = take_until(':', target);
       if (!equals_ignoring_case(scheme, "http") && !equals_ignoring_case(scheme, "https")) return status::bad_request;
-      if (!take('/', target) || !take('/', target) || take_all(in_host, target).empty()) return status::bad_request;
+      if (!target.starts_with("//")) return status::bad_request;
+      target.remove_prefix(2);
+      if (take_all(in_host, target).empty()) return status::bad_request;
       if (!target.empty() && target[0] != '/' && target[0] != '?') return status::bad_request;
     }
     const auto path_size = static_cast<std::size_t>(std::ranges::find(target, '?') - target.begin());
