@@ -48,7 +48,7 @@ knot_pthreads = executable(
   'knot_pthreads',
   knot_sources + files('knot/platform_pthreads.cpp'),
   cpp_args: '-DKNOT_PTHREADS',
-  dependencies: [threads_dep, ldbrt_malloc_dep],
+  dependencies: [threads_dep, mimalloc_dep],
   implicit_include_directories: false,
 )
 

@@ -21,8 +21,10 @@ void run_blocking(void (*call)(void*), void* argument) {
 
 void blocking_pool::run(void (*call)(void*), void* argument) {
   job mine{call, argument};
+  mine.resources = &worker::current()->owner().resources();
   submit(mine);
   mine.wait->park({trace::reason::blocking_call}, never, false);
+  worker::current()->observing().count_memory(mine.allocated_bytes);
   errno = mine.error_number;
   if (mine.thrown) std::rethrow_exception(mine.thrown);
 }
@@ -73,6 +75,8 @@ void blocking_pool::serve(std::list<member>::iterator self) noexcept {
     self->in_call = true;
     lock.unlock();
     timing.begin();
+    const own_heap* const heap = next.resources != nullptr ? next.resources->heap_of_caller() : nullptr;
+    const std::int64_t heap_before = heap != nullptr ? heap->net() : 0;
     errno = next.error_number;
     try {
       next.call(next.argument);
@@ -80,6 +84,7 @@ void blocking_pool::serve(std::list<member>::iterator self) noexcept {
       next.thrown = std::current_exception();
     }
     next.error_number = errno;
+    if (heap != nullptr) next.allocated_bytes = heap->net() - heap_before;
     timing.end();
 
     // It counts as free before the caller can come back with another job, which would otherwise start a thread.

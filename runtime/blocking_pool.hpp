@@ -24,6 +24,8 @@ class blocking_pool {
     void (*const call)(void*);
     void* const argument;
     int error_number = errno;
+    const gauge* resources = nullptr;  // if what the call allocates is to count for its thread
+    std::int64_t allocated_bytes = 0;
     bool has_ended = false;
     std::exception_ptr thrown;
     std::optional<pending_wait> wait{std::in_place};

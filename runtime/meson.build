@@ -133,7 +133,13 @@ if get_option('b_sanitize') == 'none'
     install: true,
   )
 endif
-ldbrt_malloc_dep = declare_dependency(link_with: ldbrt_malloc, link_args: malloc_link_args == [] ? [] : ['-Wl,--undefined=malloc'])
+ldbrt_malloc_dep = declare_dependency(
+  link_with: ldbrt_malloc,
+  link_args: malloc_link_args == [] ? [] : ['-L' + meson.current_build_dir(), malloc_link_args[1]],
+)
+
+# For the peers of the benchmarks: the same allocator, without the counting.
+mimalloc_dep = declare_dependency(link_args: mimalloc_link_args)
 
 install_subdir('include/ldb', install_dir: get_option('includedir'))
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
 
 namespace ldb::detail {
 namespace {
@@ -15,13 +16,16 @@ constexpr std::int64_t most_cheaply_counted = 65536;
 constexpr std::int64_t cheap_recount_period = millisecond;
 constexpr std::int64_t dear_recount_period = 100 * millisecond;
 
+constexpr int most_recount_tries = 4;
 constexpr std::uint64_t opens_per_limit_reading = 8;
 constexpr std::int64_t estimate_life = 1000 * millisecond;
 
 struct alignas(cache_line_bytes) descriptor_counts {
   atomic<std::int64_t> ours{0};
   atomic<std::int64_t> others{0};
+  atomic<std::int64_t> expected{0};
   atomic<std::int64_t> limit{0};
+  atomic<std::uint64_t> version{0};  // moves with the counts above
   atomic<std::uint64_t> opened{0};
   atomic<std::uint64_t> accepted{0};
   atomic<instant> recounted_at{0};
@@ -31,6 +35,7 @@ struct alignas(cache_line_bytes) descriptor_counts {
 constinit descriptor_counts descriptors;
 constinit trace::per_resource<atomic<std::int64_t>> highest_use;
 constinit atomic<std::int64_t> latest_memory_limit{0};
+constinit atomic<std::uint32_t> cancellations{0};
 
 void raise_to(atomic<std::int64_t>& highest, std::int64_t seen) noexcept {
   if (seen > highest.load(relaxed)) highest.store(seen, relaxed);
@@ -41,6 +46,30 @@ void read_descriptor_limit() noexcept {
   const bool has_limit = getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
   const auto most = has_limit ? static_cast<std::int64_t>(limit.rlim_cur) : 0;
   if (most != descriptors.limit.load(relaxed)) descriptors.limit.store(most, relaxed);
+}
+
+// Empty if the count may be stale, because descriptors or the count itself changed meanwhile.
+std::optional<std::int64_t> try_recount() noexcept {
+  std::uint64_t version = descriptors.version.load(acquire);
+  struct stat folder{};
+
+  // Before Linux 6.2 the folder has no size. Then the numbers that ldb gets are all there is to go by.
+  if (descriptors.estimated_at.load(relaxed) != 0 || stat("/proc/self/fd", &folder) != 0 || folder.st_size == 0) {
+    if (const instant now = monotonic_now(); now - descriptors.estimated_at.load(relaxed) >= estimate_life) {
+      descriptors.estimated_at.store(now, relaxed);
+      descriptors.others.store(descriptors.others.load(relaxed) / 2, relaxed);
+    }
+    return 0;
+  }
+
+  // Any of the expected ones may be open already.
+  const std::int64_t most = std::max<std::int64_t>(folder.st_size - descriptors.ours.load(relaxed), 0);
+  const std::int64_t before = descriptors.others.load(relaxed);
+  const std::int64_t change = std::min(std::max(before, most - descriptors.expected.load(relaxed)), most) - before;
+  if (change == 0) return descriptors.version.load(acquire) == version ? std::optional{change} : std::nullopt;
+  if (!descriptors.version.compare_exchange_strong(version, version + 1, acq_rel)) return std::nullopt;
+  descriptors.others.fetch_add(change, relaxed);
+  return change;
 }
 
 }  // namespace
@@ -59,42 +88,41 @@ std::int64_t gauge::heap_bytes() const noexcept {
 }
 
 resource_reading gauge::read() const noexcept {
-  return {
-      .use = {heap_bytes() + stacks_.taken_bytes(), descriptors.ours.load(relaxed) + descriptors.others.load(relaxed)},
-      .limit = {memory_limit_, descriptors.limit.load(relaxed)},
-      .opened_by_handlers =
-          static_cast<std::int64_t>(descriptors.opened.load(relaxed) - descriptors.accepted.load(relaxed))};
+  const std::int64_t ours = descriptors.ours.load(relaxed);
+  return {.use = {heap_bytes() + stacks_.taken_bytes(),
+                  ours + descriptors.others.load(relaxed) + descriptors.expected.load(relaxed)},
+          .limit = {memory_limit_, descriptors.limit.load(relaxed)},
+          .own_descriptors = ours,
+          .opened_by_handlers =
+              static_cast<std::int64_t>(descriptors.opened.load(relaxed) - descriptors.accepted.load(relaxed)),
+          .cancellations = cancellations.load(relaxed)};
 }
 
 void gauge::note_opened(int number) noexcept {
+  descriptors.version.fetch_add(1, acq_rel);
   const std::int64_t ours = descriptors.ours.fetch_add(1, relaxed) + 1;
   if (descriptors.opened.fetch_add(1, relaxed) % opens_per_limit_reading == 0) read_descriptor_limit();
-  raise_to(descriptors.others, number + 1 - ours);  // the kernel gives the lowest free number
+  // The kernel gives the lowest free number.
+  if (descriptors.estimated_at.load(relaxed) != 0)
+    raise_to(descriptors.others, number + 1 - ours - descriptors.expected.load(relaxed));
 }
 
-void gauge::note_closed() noexcept { descriptors.ours.fetch_sub(1, relaxed); }
+void gauge::note_expected(std::int64_t change) noexcept { descriptors.expected.fetch_add(change, relaxed); }
+void gauge::note_cancellation() noexcept { cancellations.fetch_add(1, relaxed); }
+void gauge::note_closed() noexcept {
+  descriptors.version.fetch_add(1, acq_rel);
+  descriptors.ours.fetch_sub(1, relaxed);
+}
 void gauge::note_accepted() noexcept { descriptors.accepted.fetch_add(1, relaxed); }
 
 std::int64_t gauge::recount_descriptors() noexcept {
   const int saved_errno = errno;
   read_descriptor_limit();
-  struct stat folder{};
-  const bool has_total = descriptors.estimated_at.load(relaxed) == 0 && stat("/proc/self/fd", &folder) == 0;
+  std::optional<std::int64_t> change;
+  for (int tries = 0; !change && tries < most_recount_tries; ++tries) change = try_recount();
   errno = saved_errno;
-
-  // Before Linux 6.2 the folder has no size. Then the numbers that ldb gets are all there is to go by.
-  if (!has_total || folder.st_size == 0) {
-    if (const instant now = monotonic_now(); now - descriptors.estimated_at.load(relaxed) >= estimate_life) {
-      descriptors.estimated_at.store(now, relaxed);
-      descriptors.others.store(descriptors.others.load(relaxed) / 2, relaxed);
-    }
-    return 0;
-  }
-  const std::int64_t others = std::max<std::int64_t>(folder.st_size - descriptors.ours.load(relaxed), 0);
-  if (others == descriptors.others.load(relaxed)) return 0;
-  const std::int64_t change = others - descriptors.others.exchange(others, relaxed);
   if (change > 1) descriptors.opened.fetch_add(1, relaxed);  // one may be ldb's own, between its call and its note
-  return change;
+  return change.value_or(0);
 }
 
 bool gauge::is_recount_cheap() noexcept {

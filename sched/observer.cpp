@@ -19,6 +19,7 @@ constexpr std::uint64_t samples_per_doubling = 128;
 constexpr std::uint32_t longest_sample_period = 512;
 
 constexpr std::int64_t low_descriptor_limit = 2048;
+constexpr std::int64_t most_foreign_in_a_turn = 4;
 
 atomic<recorder*> kernel_threads_recorder{nullptr};
 
@@ -90,7 +91,9 @@ void observer::watch_closely(bool is_wanted, const resource_reading& seen) noexc
 }
 
 void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint64_t now) noexcept {
-  if (recounts_descriptors_) count_descriptors(gauge::recount_descriptors());
+  // The count is of the whole process, so a large change is most likely not this turn's.
+  if (recounts_descriptors_)
+    count_descriptors(std::clamp(gauge::recount_descriptors(), -most_foreign_in_a_turn, most_foreign_in_a_turn));
   graph_cursor& cursor = from.cursor;
   const bool exits = reached.why == trace::reason::exit;
   trace::amounts change = own_changes();
@@ -98,14 +101,22 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
 
   const std::uint32_t units = exits ? 0 : stack_units_of(own_frame_bytes(from.stack));
   change.memory += (std::int64_t{units} - std::exchange(cursor.stack_units, units)) * stack_unit_bytes;
-  for (const trace::resource each : trace::all_resources)
-    cursor.holds[each] = std::max<std::int64_t>(cursor.holds[each] + change[each], 0);
+  if (change.memory >= stack_unit_bytes || change.descriptors > 0) cursor.turns_since_growth = 0;
+  if (cursor.turns_since_growth < most_outside_waits) ++cursor.turns_since_growth;
+  const bool awaits = is_close_ && is_outside_wait(reached.why) && cursor.turns_since_growth < most_outside_waits;
+  const bool awaited = std::exchange(cursor.awaits_outside, awaits);
+  trace::amounts awaited_change;
+  for (const trace::resource each : trace::all_resources) {
+    const std::int64_t before = cursor.holds[each];
+    cursor.holds[each] = std::max<std::int64_t>(before + change[each], 0);
+    awaited_change[each] = (awaits ? cursor.holds[each] : 0) - (awaited ? before : 0);
+  }
   if (cursor.node.why == trace::reason::start) change.memory += stack_pool::least_thread_bytes;
   if (exits) change.memory -= stack_pool::least_thread_bytes;
 
   // What was set aside for the thread stays so up to the next node at which it could be held.
   const bool can_wait = exits || can_wait_at(reached.why, own_locks_held());
-  steering_.learn({cursor.node.site, reached, can_wait, change});
+  steering_.learn({cursor.node.site, reached, can_wait, change, awaited_change});
   if ((can_wait || !is_close_) && cursor.promised != trace::amounts{})
     steering_.settle(std::exchange(cursor.promised, {}));
   cursor.is_admitted = false;

@@ -49,6 +49,8 @@ class observer {
 
   void watch_closely(bool is_wanted, const resource_reading& seen) noexcept;
 
+  // For the running thread: what another kernel thread allocated for it, and the descriptors that it opens and closes.
+  void count_memory(std::int64_t bytes) noexcept { before_turn_.memory -= bytes; }
   void count_descriptors(std::int64_t change) noexcept {
     own_descriptors_ += change;
     if (change > 0) *alarm_ = 0;

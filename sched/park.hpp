@@ -76,7 +76,8 @@ inline void wake(thread_record& thread, std::uint64_t late_ns = 0) noexcept {
 }
 
 inline void cancel(thread_record& thread) noexcept {
-  if (thread.slot.cancel()) wake(thread);
+  if (thread.slot.cancel()) return wake(thread);
+  gauge::note_cancellation();  // the policy may be holding it
 }
 
 void yield_thread() noexcept;

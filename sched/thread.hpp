@@ -40,6 +40,8 @@ struct graph_cursor {
   trace::amounts holds{};  // as far as its edges were seen
   trace::amounts promised{};
   std::uint32_t stack_units = 0;
+  std::uint8_t turns_since_growth = 0;
+  bool awaits_outside = false;  // and the policy was told of its holdings
   bool is_admitted = false;
 };
 
@@ -50,11 +52,16 @@ constexpr std::uint32_t stack_units_of(std::size_t frame_bytes) noexcept {
 }
 
 // Whether the policy may hold back a thread that blocked for this reason. One that waited for a lock or a permit may
-// have been handed it.
+// have been handed it, an offloaded call has already acquired what it will, and accept() asks the policy itself.
 constexpr bool can_wait_at(trace::reason why, std::int16_t locks_held) noexcept {
   using enum trace::reason;
-  return locks_held == 0 && why != lock && why != shared_lock && why != once && why != semaphore && why != io_close &&
-         why != held_back && why != io_accept;
+  return locks_held == 0 && why != lock && why != shared_lock && why != once && why != semaphore &&
+         why != blocking_call && why != io_close && why != io_accept && why != held_back;
+}
+
+// A wait that no thread of the program need end.
+constexpr bool is_outside_wait(trace::reason why) noexcept {
+  return why == trace::reason::sleep || (why >= trace::reason::blocking_call && why <= trace::reason::file);
 }
 
 // Only the thread touches this, and the worker that is about to run it.

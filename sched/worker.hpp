@@ -219,10 +219,11 @@ class worker : private context_entry {
 
   // worker_steer.cpp
   void consult_policy(instant now) noexcept;
+  resource_reading read_for_policy() const noexcept;
   void release_held(instant now) noexcept;
   void record_holding(const thread_record& thread, trace::resource scarce) noexcept;
   bool find_node(thread_record& thread) noexcept;
-  thread_record* steer(thread_record& next) noexcept;
+  thread_record* steer(thread_record& next, bool is_successor) noexcept;
 
   // Fixed at construction, and read by all.
   scheduler& scheduler_;
@@ -272,6 +273,7 @@ class worker : private context_entry {
   bool steers_ = false;
   std::uint64_t switches_at_recount_ = 0;
   lap_counter laps_;
+  trace::amounts joiner_holds_{};  // of the thread that left the successor its place
 
   // It writes these, and idle workers read them.
   alignas(cache_line_bytes) counters counters_;

@@ -38,8 +38,16 @@ void worker::consult_policy(instant now) noexcept {
   observer_.watch_closely(steers_, seen);
 }
 
+resource_reading worker::read_for_policy() const noexcept {
+  const trace::amounts settled = scheduler_.steering().settled();
+  resource_reading seen = scheduler_.resources().read();
+  seen.settled = settled;
+  return seen;
+}
+
 situation worker::situation_at(instant now) noexcept {
-  return {scheduler_.resources().read(), now, queue_.has_threads() ? laps_.all_ran_since() : now};
+  return {read_for_policy(), now, queue_.has_threads() ? laps_.all_ran_since() : now,
+          [](const thread_record* thread) { return thread->slot.cancel_requested(); }};
 }
 
 void worker::release_held(instant now) noexcept {
@@ -85,18 +93,19 @@ bool worker::find_node(thread_record& thread) noexcept {
 }
 
 // Gives the thread to run now, if any.
-[[gnu::noinline]] thread_record* worker::steer(thread_record& next) noexcept {
+[[gnu::noinline]] thread_record* worker::steer(thread_record& next, bool is_successor) noexcept {
   const instant now = last_upkeep_.load(relaxed);
   laps_.count_turn(queue_.length(), now);
   if (!find_node(next)) return &next;
   graph_cursor& cursor = *cursor_of(next);
+  if (next.state == nullptr && is_successor) cursor.holds = joiner_holds_;
   if (cursor.is_admitted || !can_wait_at(cursor.node.why, next.locks_held) ||
       !ended_its_wait_as_planned(next, cursor.node.why))
     return &next;
 
   policy& steering = scheduler_.steering();
-  const resource_reading seen = scheduler_.resources().read();
-  candidate asked{&next, cursor.node.site, cursor.holds, cursor.promised, now};
+  const resource_reading seen = read_for_policy();
+  candidate asked{&next, cursor.node.site, cursor.holds, cursor.promised, now, is_successor};
   const verdict answer = steering.judge(asked, seen);
   cursor.promised = asked.promised;
   if (answer.what == verdict::kind::give_way && queue_.has_threads()) {

@@ -188,17 +188,20 @@ thread_record& worker::begin_thread(transfer arrived) noexcept {
 
 // Runs threads until one of them switches to the loop. False if there was none to run.
 bool worker::run_threads() noexcept {
-  thread_record* next = successor_ != nullptr ? std::exchange(successor_, nullptr) : take_runnable();
+  const bool is_successor = successor_ != nullptr;
+  thread_record* next = is_successor ? std::exchange(successor_, nullptr) : take_runnable();
   if (next == nullptr) return false;
   if (shuffles_ && (next = shuffle(*next)) == nullptr) return true;
 
-  if (steers_ && (next = steer(*next)) == nullptr) return true;
+  if (steers_ && (next = steer(*next, is_successor)) == nullptr) return true;
 
   departure_ = departure::of_loop;
   void* const target = enter(next);
   if (next->tracked) observer_.on_switch(nullptr, false, next, {trace::reason::none});
   const transfer arrived = sanitized_ ? loop_fiber_.switch_to(running_fiber(), target, this) : ldb_switch(target, this);
   *exceptions_ = {};
+
+  if (successor_ != nullptr && leaving_ != nullptr) joiner_holds_ = leaving_->state->cursor.holds;
 
   // A thread that yields goes behind those that the upkeep wakes.
   if (switches_until_upkeep_ <= 0 && departure_ == departure::yielded) upkeep();

@@ -75,6 +75,8 @@ class checker {
         return context_switch();
       case event_kind::wake:
         return wake();
+      case event_kind::held_back:
+        return hold_back();
       case event_kind::lock_acquire:
         return acquire();
       case event_kind::lock_release:
@@ -127,6 +129,7 @@ class checker {
     std::optional<bool> woken_early;  // while it runs; empty if a loss may have taken the wake
     bool pinned = false;
     std::optional<std::uint16_t> worker;  // where it runs, or last ran
+    bool is_held = false;
   };
 
   struct lock_state {
@@ -227,6 +230,7 @@ class checker {
     } else if (entering.pinned && entering.worker && entering.worker != now_->worker) {
       fail(thread_text(id) + " runs here, but is pinned to " + worker_text(*entering.worker));
     }
+    if (std::exchange(entering.is_held, false)) fail(thread_text(id) + " runs while it is held back");
     entering.state = phase::running;
     entering.worker = now_->worker;
     entering.woken_early = false;
@@ -243,6 +247,15 @@ class checker {
     } else {
       fail(thread_text(now_->thread) + " is woken, but has no wait left to end");
     }
+  }
+
+  void hold_back() {
+    thread_state& held = thread(now_->thread, "is held back");
+    const bool holds = now_->detail != 0;
+    if (held.state == phase::running || held.state == phase::waiting)
+      fail(thread_text(now_->thread) + " is held back or let go, but is not runnable");
+    if (std::exchange(held.is_held, holds) == holds && saw_everything())
+      fail(thread_text(now_->thread) + (holds ? " is held back twice" : " is let go, but was not held"));
   }
 
   bool is_shared() const noexcept { return static_cast<trace::lock_mode>(now_->detail) == trace::lock_mode::shared; }

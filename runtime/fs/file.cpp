@@ -32,7 +32,20 @@ io_status open_if_cached(int folder, const std::string& path, open_how how) noex
   return may_be_unsupported || status == -EINTR ? -EAGAIN : status;
 }
 
+// The policy must see a descriptor as taken from when the call is made. By its end, all have made theirs.
+struct expected_descriptor {
+  expected_descriptor() noexcept { count(1); }
+  expected_descriptor(const expected_descriptor&) = delete;
+  ~expected_descriptor() { count(-1); }
+
+  static void count(std::int64_t change) noexcept {
+    gauge::note_expected(change);
+    if (worker* const here = worker::current()) here->observing().count_descriptors(change);
+  }
+};
+
 io_status open_slowly(descriptor& target, int folder, std::string& path, open_how how, deadline until) noexcept {
+  const expected_descriptor meanwhile;
   const file_call call{.what = file_call::kind::open, .number = folder, .bytes = path.data(), .how = &how};
   io_status status = -EAGAIN;
   for (int attempt = 0; status == -EAGAIN && attempt < most_open_attempts; ++attempt) {

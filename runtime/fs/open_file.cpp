@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <ldb/blocking.hpp>
 
 #include "runtime/fs/sigpipe.hpp"
 
@@ -30,7 +31,11 @@ open_file::open_file(unique_fd opened, int flags)
 }
 
 void open_file::close() noexcept {
-  if (medium_ == medium::remote) call_on_pool(*descriptor_, forever, [&] { return descriptor_->close(), 0; });
+  // It may flush over the network. Without a thread for the pool, the worker has to wait for that.
+  try {
+    if (medium_ == medium::remote && !descriptor_->is_closed()) blocking([&] { descriptor_->close(); });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
   descriptor_->close();
 }
 
@@ -92,7 +97,8 @@ io_status open_file::read_if_cached(std::span<char> into, std::int64_t offset) n
 
 io_status open_file::read_stream(std::span<char> into, std::int64_t offset, deadline until) noexcept {
   return retry_when_ready({*descriptor_, trace::reason::file, until}, POLLIN, [&]() -> io_status {
-    const file_call call = call_for(file_call::kind::read, number(), into, offset);
+    const file_call call =
+        call_for(file_call::kind::read, number(), into.first(std::min(into.size(), longest_copy)), offset);
     if (const io_status status = call_directly(call); status != 0) return status;
     // A FIFO also reads as ended before its first writer has come, but does not poll so.
     struct ::stat kind{};
@@ -105,6 +111,7 @@ io_status open_file::read_stream(std::span<char> into, std::int64_t offset, dead
 // Even a write into the cache may wait for the journal, or be throttled, and few file systems can say so beforehand.
 io_status open_file::write(std::string_view bytes, std::int64_t offset, deadline until) noexcept {
   if (bytes.empty()) return 0;
+  if (medium_ == medium::stream) bytes = bytes.substr(0, longest_copy);
   const file_call call = call_for(file_call::kind::write, number(), bytes, offset);
   if (medium_ == medium::stream)
     return retry_when_ready({*descriptor_, trace::reason::file, until}, POLLOUT,

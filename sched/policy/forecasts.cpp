@@ -6,7 +6,8 @@
 namespace ldb::detail {
 namespace {
 
-constexpr std::uint32_t samples_remembered = 16;
+// Descriptors that are not ldb's may be put down to another worker's turn, which takes more samples to even out.
+constexpr trace::per_resource<std::uint32_t> samples_remembered{.memory = 16, .descriptors = 64};
 constexpr float next_edge_weight = 0.875F;  // under one, so that a cycle's sum is finite
 constexpr float least_notable_step = 0.125F;
 
@@ -26,7 +27,7 @@ void forecasts::learn(const passage& seen) noexcept {
   if (from == nullptr) return;
   const entry* const to = seen.to.why != trace::reason::exit ? entry_of(seen.to.site) : nullptr;
   std::uint32_t samples = from->samples.load(relaxed);
-  if (samples < samples_remembered) from->samples.store(++samples, relaxed);
+  if (samples < samples_remembered.descriptors) from->samples.store(++samples, relaxed);
 
   for (const trace::resource each : trace::all_resources) {
     auto need = static_cast<float>(seen.change[each]);
@@ -35,8 +36,8 @@ void forecasts::learn(const passage& seen) noexcept {
       if (!seen.can_wait_there) need += next_edge_weight * std::max(to->figures[each].need.load(relaxed), 0.0F);
       outlook += next_edge_weight * to->figures[each].outlook.load(relaxed);
     }
-    follow(from->figures[each].need, need, samples, least_change[each]);
-    follow(from->figures[each].outlook, outlook, samples, least_change[each]);
+    follow(from->figures[each].need, need, std::min(samples, samples_remembered[each]), least_change[each]);
+    follow(from->figures[each].outlook, outlook, std::min(samples, samples_remembered[each]), least_change[each]);
   }
 }
 

@@ -1,12 +1,13 @@
 #include "sched/policy/gate.hpp"
 
 #include <algorithm>
+#include <new>
 
 namespace ldb::detail {
 namespace {
 
 constexpr double accept_ceiling = 0.85;
-constexpr double accept_ceiling_beside_reserve = 0.92;
+constexpr std::int64_t connections_per_reserved_descriptor = 16;
 constexpr std::array rank_ceilings{0.90, 0.94, 0.98};
 
 // A thread that needs more would otherwise fit nowhere, even alone.
@@ -16,8 +17,10 @@ constexpr std::uint64_t low_rank_stride = 64;
 constexpr std::uint64_t accept_stride = 8;
 constexpr std::int64_t accept_retry_time = 20 * millisecond;  // accept() asks again well within this
 
-// At a hard limit, waiting is better than failing, but not for ever.
+// At a hard limit, waiting is better than failing, but not for ever. The ranks stay apart there too.
 constexpr double highest_ceiling_at_hard_limit = 0.99;
+constexpr double rank_distance_at_hard_limit = 0.25;  // of the usual one
+constexpr std::int64_t most_unforeseen = 16;          // each worker may be running a node that is not yet known
 constexpr std::int64_t patience_at_hard_limit = 5000 * millisecond;
 
 double share(std::int64_t amount, gate::level seen) noexcept {
@@ -41,13 +44,16 @@ bool gate::accept_waits(instant now) const noexcept {
 }
 
 bool gate::fits(double ceiling, std::int64_t need, level seen) const noexcept {
+  const double highest = highest_ceiling_at_hard_limit - rank_distance_at_hard_limit * (rank_ceilings.back() - ceiling);
   ceiling += slack_.value();
-  if (has_hard_limit_ && !ignores_hard_limit_) ceiling = std::min(ceiling, highest_ceiling_at_hard_limit);
-  return seen.limit == 0 || share(seen.use, seen) + counted_share(need, seen) <= ceiling;
+  if (has_hard_limit_ && !ignores_hard_limit_) ceiling = std::min(ceiling, highest);
+  const std::int64_t unforeseen = has_hard_limit_ ? std::min(most_unforeseen, seen.limit / 32) : 0;
+  return seen.limit == 0 || share(seen.use + unforeseen, seen) + counted_share(need, seen) <= ceiling;
 }
 
 bool gate::admits_at_once(rank its, std::int64_t need, level seen) noexcept {
   if (lanes_.empty()) slack_.sink(share(seen.use, seen) - accept_ceiling);
+  ignores_hard_limit_ &= share(seen.use, seen) > rank_ceilings.front();
   const bool has_precedence = !overdue_ && (lanes_.empty() || lanes_.rbegin()->first.first < its);
   if (!has_precedence || !fits(ceiling_of(its), need, seen)) return false;
   ++admissions_;
@@ -64,6 +70,7 @@ void gate::hold(rank its, const entrant& added, level seen) {
 }
 
 std::optional<gate::entrant> gate::admit_next(level seen, const situation& around) noexcept {
+  if (!dismissed_.empty()) return take_any();
   if (lanes_.empty()) return std::nullopt;
 
   // The first lane that is due, or else the highest rank's next.
@@ -93,7 +100,27 @@ std::optional<gate::entrant> gate::admit_next(level seen, const situation& aroun
   return take_from(chosen);
 }
 
+void gate::dismiss_cancelled(const situation& around) noexcept {
+  const auto moves_out = [&](const entrant& each) {
+    try {
+      if (!around.is_cancelled(each.who.thread)) return false;
+      dismissed_.push_back(each);
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  };
+  for (auto& [key, its] : lanes_) std::erase_if(its.waiting, moves_out);
+  std::erase_if(lanes_, [](const auto& each) { return each.second.waiting.empty(); });
+  overdue_.reset();
+}
+
 std::optional<gate::entrant> gate::take_any() noexcept {
+  if (!dismissed_.empty()) {
+    const entrant first = dismissed_.front();
+    dismissed_.pop_front();
+    return first;
+  }
   overdue_.reset();
   return lanes_.empty() ? std::nullopt : std::optional{take_from(lanes_.begin())};
 }
@@ -103,7 +130,6 @@ gate::entrant gate::take_from(lane_map::iterator chosen) noexcept {
   served_[static_cast<std::size_t>(chosen->first.first)] = chosen->first.second;
   chosen->second.waiting.pop_front();
   if (chosen->second.waiting.empty()) lanes_.erase(chosen);
-  if (lanes_.empty()) ignores_hard_limit_ = false;
   return first;
 }
 
@@ -116,17 +142,31 @@ void gate::note_admission(std::int64_t need, level seen, instant now) noexcept {
 void gate::consider_stall(double ceiling, std::int64_t need, level seen, const situation& around) noexcept {
   const double use = share(seen.use, seen);
   slack_.note_use(use, around.now);
-  if (around.now - slack_.stalled_since() >= slack::patience && around.all_ran_since >= slack_.stalled_since())
+  if (around.now - slack_.stalled_since() >= slack_.patience_with(share(seen.awaited, seen)) &&
+      around.all_ran_since >= slack_.stalled_since())
     slack_.rise(use - ceiling, counted_share(need, seen), use, around.now);
 }
 
-bool gate::admits_accept(level seen, const situation& around, bool keeps_reserve) noexcept {
+// Connections that are idle now may soon need descriptors of their own. That is given up if the table has been full
+// anyway, or if no one has wanted one for long: the program may be waiting for the last connections.
+bool gate::is_in_reserve(level seen, const situation& around) noexcept {
+  const resource_reading& reading = around.reading;
+  const bool was_used = reading.opened_by_handlers > opened_by_handlers_;
+  opened_by_handlers_ = std::max(opened_by_handlers_, reading.opened_by_handlers);
+  const bool is_inside = seen.use + reading.own_descriptors / connections_per_reserved_descriptor >= seen.limit;
+  if (was_used || !is_inside || !accept_waits(around.now)) reserve_used_at_ = around.now;
+  is_reserve_waived_ = is_inside && (is_reserve_waived_ || reading.use.descriptors >= seen.limit ||
+                                     around.now - reserve_used_at_ >= patience_at_hard_limit);
+  return is_inside && !is_reserve_waived_;
+}
+
+bool gate::admits_accept(level seen, const situation& around) noexcept {
   const instant now = around.now;
   const std::int64_t need = has_hard_limit_ ? 1 : 0;  // a connection's memory is its handler's to ask for
   const double use = share(seen.use + need, seen);
   const bool was_waiting = accept_waits(now);
   const auto has_room = [&] { return seen.limit == 0 || (lanes_.empty() && use <= accept_ceiling + slack_.value()); };
-  const bool is_barred = keeps_reserve && seen.limit != 0 && use > accept_ceiling_beside_reserve;
+  const bool is_barred = has_hard_limit_ && seen.limit != 0 && is_in_reserve(seen, around);
 
   if (lanes_.empty() && !was_waiting) slack_.sink(share(seen.use, seen) - accept_ceiling);
   if (lanes_.empty() && was_waiting && !has_room() && !is_barred) consider_stall(accept_ceiling, need, seen, around);

@@ -35,6 +35,7 @@ class gate {
   struct level {
     std::int64_t use = 0;  // with what is promised
     std::int64_t limit = 0;
+    std::int64_t awaited = 0;  // held by threads that wait for a timer or for I/O
   };
 
   struct entrant {
@@ -52,8 +53,10 @@ class gate {
   std::optional<entrant> admit_next(level seen, const situation& around) noexcept;
   std::optional<entrant> take_any() noexcept;
 
-  // `keeps_reserve` says that handlers need the last of it.
-  bool admits_accept(level seen, const situation& around, bool keeps_reserve) noexcept;
+  // Has the cancelled threads admitted next, whatever the use.
+  void dismiss_cancelled(const situation& around) noexcept;
+
+  bool admits_accept(level seen, const situation& around) noexcept;
 
  private:
   using lane_key = std::pair<rank, trace::chain_id>;
@@ -79,6 +82,7 @@ class gate {
   bool fits(double ceiling, std::int64_t need, level seen) const noexcept;
   void consider_stall(double ceiling, std::int64_t need, level seen, const situation& around) noexcept;
   void note_admission(std::int64_t need, level seen, instant now) noexcept;
+  bool is_in_reserve(level seen, const situation& around) noexcept;
   entrant take_from(lane_map::iterator chosen) noexcept;
 
   const bool has_hard_limit_;
@@ -87,9 +91,13 @@ class gate {
   std::uint64_t admissions_ = 0;                      // the stride scheduler's time
   std::optional<rank> overdue_;                       // a low rank that is due, for which the others wait
   slack slack_;
+  std::deque<entrant> dismissed_;
 
   turn accept_turn_;
   instant accept_refused_at_ = -1;  // negative unless the last answer was no
+  std::int64_t opened_by_handlers_ = 0;
+  instant reserve_used_at_ = 0;  // or when accept() came up against it
+  bool is_reserve_waived_ = false;
   instant admitted_at_ = 0;
   bool ignores_hard_limit_ = false;
 };

@@ -13,7 +13,8 @@ constexpr std::int64_t steering_from_percent = 75;
 constexpr std::int64_t steering_until_percent = 65;
 
 constexpr std::int64_t fair_part_of_a_need = 8;  // its reciprocal
-constexpr std::int64_t reserve_time = 500 * millisecond;
+constexpr std::int64_t dismissal_pause_per_thread =
+    microsecond;  // so that looking through them takes little of the time
 
 bool is_above(std::int64_t percent, resource which, const resource_reading& seen) noexcept {
   return seen.limit[which] != 0 && 100 * seen.use[which] >= percent * seen.limit[which];
@@ -30,7 +31,15 @@ bool graph_policy::steers(const resource_reading& seen) noexcept {
 }
 
 gate::level graph_policy::level_of(resource which, const resource_reading& seen) const noexcept {
-  return {seen.use[which] + promised_[which].load(relaxed), seen.limit[which]};
+  const auto set_aside = static_cast<std::int64_t>(static_cast<std::uint64_t>(promised_[which]) -
+                                                   static_cast<std::uint64_t>(seen.settled[which]));
+  return {seen.use[which] + set_aside, seen.limit[which], awaited_[which].load(relaxed)};
+}
+
+void graph_policy::learn(const passage& seen) noexcept {
+  forecasts_.learn(seen);
+  for (const resource each : trace::all_resources)
+    if (seen.awaited_change[each] != 0) awaited_[each].fetch_add(seen.awaited_change[each], relaxed);
 }
 
 rank graph_policy::rank_of(const candidate& next, resource which) const noexcept {
@@ -41,12 +50,16 @@ rank graph_policy::rank_of(const candidate& next, resource which) const noexcept
 
 void graph_policy::promise(candidate& next, resource which, std::int64_t need) noexcept {
   next.promised[which] += need;
-  promised_[which].fetch_add(need, relaxed);
+  __builtin_add_overflow(promised_[which], need, &promised_[which]);
 }
 
 void graph_policy::settle(const trace::amounts& promised) noexcept {
   for (const resource each : trace::all_resources)
-    if (promised[each] != 0) promised_[each].fetch_sub(promised[each], relaxed);
+    if (promised[each] != 0) settled_[each].fetch_add(promised[each], detail::release);
+}
+
+trace::amounts graph_policy::settled() const noexcept {
+  return {settled_.memory.load(acquire), settled_.descriptors.load(acquire)};
 }
 
 resource graph_policy::first_objection(candidate& next, resource after, const resource_reading& seen) noexcept {
@@ -65,10 +78,13 @@ verdict graph_policy::judge(candidate& next, const resource_reading& seen) noexc
   bool releases = false;
   for (const resource each : trace::all_resources) {
     const forecast expected = forecasts_.of(next.node, each);
-    acquires |= expected.need != 0 && seen.limit[each] != 0;
+    // Fork and join needs least when it runs depth-first.
+    const bool goes_deeper = next.is_joined && rank_of(next, each) != rank::beginning;
+    acquires |= expected.need != 0 && seen.limit[each] != 0 && !goes_deeper;
     releases |= expected.releases && is_above(steering_until_percent, each, seen);
   }
-  if (!acquires) return {held_.load(relaxed) != 0 && !releases ? verdict::kind::give_way : verdict::kind::run};
+  if (!acquires)
+    return {held_.load(relaxed) != 0 && !releases && !next.is_joined ? verdict::kind::give_way : verdict::kind::run};
 
   const std::lock_guard lock{lock_};
   const resource scarce = first_objection(next, resource::none, seen);
@@ -90,10 +106,18 @@ bool graph_policy::hold(const candidate& held, resource scarce, const resource_r
   return true;
 }
 
+void graph_policy::dismiss_cancelled(const situation& around) noexcept {
+  if (around.reading.cancellations == cancellations_ || around.now < next_dismissal_) return;
+  cancellations_ = around.reading.cancellations;
+  next_dismissal_ = around.now + static_cast<std::int64_t>(held_.load(relaxed)) * dismissal_pause_per_thread;
+  for (const resource each : trace::all_resources) gates_[each].dismiss_cancelled(around);
+}
+
 std::size_t graph_policy::release(std::span<candidate> released, const situation& around) noexcept {
   if (held_.load(relaxed) == 0) return 0;
   const bool has_given_up = has_given_up_.load(relaxed);
   const std::lock_guard lock{lock_};
+  dismiss_cancelled(around);
   std::size_t count = 0;
   for (const resource each : trace::all_resources) {
     while (count < released.size()) {
@@ -101,7 +125,8 @@ std::size_t graph_policy::release(std::span<candidate> released, const situation
           has_given_up ? gates_[each].take_any() : gates_[each].admit_next(level_of(each, around.reading), around);
       if (!next) break;
       promise(next->who, each, next->need);
-      const resource scarce = has_given_up ? resource::none : first_objection(next->who, each, around.reading);
+      const bool goes_now = has_given_up || (around.is_cancelled != nullptr && around.is_cancelled(next->who.thread));
+      const resource scarce = goes_now ? resource::none : first_objection(next->who, each, around.reading);
       if (scarce != resource::none && add_to_gate(next->who, scarce, around.reading)) continue;
       released[count++] = next->who;
       add_as_owner(held_, -1);
@@ -115,14 +140,8 @@ std::size_t graph_policy::release(std::span<candidate> released, const situation
 resource graph_policy::objects_to_accept(const situation& around) noexcept {
   if (has_given_up_.load(relaxed) || !steers(around.reading)) return resource::none;
   const std::lock_guard lock{lock_};
-  if (around.reading.opened_by_handlers > opened_by_handlers_) {
-    opened_by_handlers_ = around.reading.opened_by_handlers;
-    reserve_until_ = around.now + reserve_time;
-  }
-  for (const resource each : trace::all_resources) {
-    const bool keeps_reserve = each == resource::descriptors && around.now < reserve_until_;
-    if (!gates_[each].admits_accept(level_of(each, around.reading), around, keeps_reserve)) return each;
-  }
+  for (const resource each : trace::all_resources)
+    if (!gates_[each].admits_accept(level_of(each, around.reading), around)) return each;
   return resource::none;
 }
 

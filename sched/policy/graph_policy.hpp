@@ -20,12 +20,13 @@ class graph_policy final : public policy {
   std::string_view name() const noexcept override { return "graph"; }
 
   bool steers(const resource_reading& seen) noexcept override;
-  void learn(const passage& seen) noexcept override { forecasts_.learn(seen); }
+  void learn(const passage& seen) noexcept override;
 
   verdict judge(candidate& next, const resource_reading& seen) noexcept override;
   bool hold(const candidate& held, trace::resource scarce, const resource_reading& seen) noexcept override;
   std::size_t release(std::span<candidate> released, const situation& around) noexcept override;
   void settle(const trace::amounts& promised) noexcept override;
+  trace::amounts settled() const noexcept override;
 
   trace::resource objects_to_accept(const situation& around) noexcept override;
   void note_held_accept(std::int64_t nanoseconds) noexcept override;
@@ -40,21 +41,24 @@ class graph_policy final : public policy {
 
   // These need the lock. A thread passes the gates in the order of the resources.
   trace::resource first_objection(candidate& next, trace::resource after, const resource_reading& seen) noexcept;
+  void dismiss_cancelled(const situation& around) noexcept;
   bool add_to_gate(const candidate& held, trace::resource scarce, const resource_reading& seen) noexcept;
 
   forecasts forecasts_;
   atomic<bool> is_steering_{false};
   atomic<bool> has_given_up_{false};
 
-  alignas(cache_line_bytes) trace::per_resource<atomic<std::int64_t>> promised_;
+  alignas(cache_line_bytes) trace::per_resource<atomic<std::int64_t>> settled_;
+  trace::per_resource<atomic<std::int64_t>> awaited_;
   atomic<std::uint64_t> held_{0};
   atomic<std::uint64_t> holds_{0};
   atomic<std::uint64_t> held_ns_{0};
 
   spin_lock lock_;  // guards the rest
   trace::per_resource<gate> gates_{.memory = gate{false}, .descriptors = gate{true}};
-  std::int64_t opened_by_handlers_ = 0;
-  instant reserve_until_ = 0;
+  trace::amounts promised_{};  // ever; it may wrap
+  std::uint32_t cancellations_ = 0;
+  instant next_dismissal_ = 0;
 };
 
 }  // namespace ldb::detail

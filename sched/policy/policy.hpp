@@ -19,7 +19,10 @@ struct thread_record;
 struct resource_reading {
   trace::amounts use{};
   trace::amounts limit{};               // zero is none
+  trace::amounts settled{};             // the policy's own figure, from before the use was read
+  std::int64_t own_descriptors = 0;     // the part of their use that is ldb's sockets and files
   std::int64_t opened_by_handlers = 0;  // grows whenever anything but accept() takes a descriptor
+  std::uint32_t cancellations = 0;      // changes whenever a thread is cancelled outside a wait
 };
 
 // A runnable thread, about to leave its node.
@@ -29,6 +32,8 @@ struct candidate {
   trace::amounts holds{};     // what it has acquired and not released
   trace::amounts promised{};  // set aside for it by the policy, until settle()
   instant held_since = 0;
+  bool is_joined =
+      false;  // it runs in the place of the thread that joins it, whose holdings count as its own, or the reverse
 };
 
 // One thread's way along an edge.
@@ -37,7 +42,11 @@ struct passage {
   trace::graph_node to;
   bool can_wait_there = true;  // false for a lock's holder or waiter
   trace::amounts change{};
+  trace::amounts awaited_change{};  // in what threads hold while they wait for a timer or for I/O
 };
+
+// A thread that has waited this often since it last acquired may be polling for another thread.
+inline constexpr std::uint8_t most_outside_waits = 32;
 
 struct verdict {
   enum class kind : std::uint8_t { run, give_way, hold };
@@ -57,6 +66,7 @@ struct situation {
   resource_reading reading;
   instant now = 0;
   instant all_ran_since = 0;  // since then, each of its runnable threads has had many turns
+  bool (*is_cancelled)(const thread_record*) = nullptr;
 };
 
 class policy {
@@ -80,6 +90,9 @@ class policy {
 
   // The thread has taken what was set aside for it, or will not.
   virtual void settle(const trace::amounts&) noexcept {}
+
+  // The sum of those. What is settled after a reading is not in its use, and so still counts as set aside.
+  virtual trace::amounts settled() const noexcept { return {}; }
 
   // Why accept() should leave a connection in the kernel's queue for now, if it should.
   virtual trace::resource objects_to_accept(const situation&) noexcept { return trace::resource::none; }

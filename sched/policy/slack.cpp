@@ -10,11 +10,18 @@ constexpr double first_step = 0.002;
 constexpr double step_growth = 1.15;  // so it doubles in half a second
 constexpr double least_fall = 0.001;
 
+constexpr double least_awaited = 0.02;
+constexpr std::int64_t outside_patience = 10 * slack::patience;
+
 // When this many times a rise has been admitted, the room came from releases.
 constexpr double turnover_ratio = 4;
 constexpr std::int64_t withdrawal_period = 4000 * millisecond;
 
 }  // namespace
+
+std::int64_t slack::patience_with(double awaited) const noexcept {
+  return value_ != 0 && awaited >= std::max(least_awaited, value_ / 2) ? outside_patience : patience;
+}
 
 void slack::note_first_waiter(double use, instant now) noexcept {
   lowest_use_ = use;

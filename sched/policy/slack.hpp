@@ -25,6 +25,9 @@ class slack {
   // Since when waiting threads have seen no admission, and no fall in use.
   instant stalled_since() const noexcept { return moved_at_; }
 
+  // `awaited` is what threads hold while they wait for a timer or for I/O. They will most likely release it.
+  std::int64_t patience_with(double awaited) const noexcept;
+
   void note_first_waiter(double use, instant now) noexcept;
   void note_admission(double amount, double use, instant now) noexcept;
   void note_use(double use, instant now) noexcept;

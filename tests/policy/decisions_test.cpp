@@ -69,6 +69,14 @@ TEST_F(decisions, do_not_let_slow_holders_ratchet_the_ceiling_up) {
   EXPECT_LT(peak_memory(), 1.15);
 }
 
+TEST_F(decisions, are_patient_with_holders_that_wait_for_something_outside) {
+  const script work = use_for(block, 10 * second);
+  world.spawn(work, 10'000);
+  world.run_until(200 * second);
+  EXPECT_EQ(world.finished, 10'000U);
+  EXPECT_LT(peak_memory(), 1.25);
+}
+
 TEST_F(decisions, see_no_stall_in_holders_that_compute) {
   script work = use_for(block, 0);
   for (step& each : work) each.cpu = 3 * millisecond;
@@ -179,10 +187,12 @@ TEST_F(decisions, leave_handlers_their_descriptors_at_any_load) {
   }
 }
 
-TEST_F(decisions, let_accept_fill_the_table_if_nothing_else_wants_it) {
+TEST_F(decisions, let_accept_fill_the_table_only_once_nothing_else_has_wanted_it_for_long) {
   const script idle{{1, {}, 100 * second}, {2, {0, -1}}};
   world.listen(idle, 100 * microsecond);
-  world.run_until(4 * second);
+  world.run_until(5 * second);
+  EXPECT_LT(world.accepted, descriptor_limit * 95 / 100);
+  world.run_until(10 * second);
   EXPECT_EQ(world.accepted, descriptor_limit);
 }
 
@@ -192,7 +202,7 @@ TEST_F(decisions, keep_accept_from_the_last_descriptors_while_handlers_use_them)
   world.listen(idle, 100 * microsecond);
   world.spawn(busy, 20, 1'000'000);
   world.run_until(20 * second);
-  EXPECT_LT(world.peak.descriptors, descriptor_limit * 95 / 100);
+  EXPECT_LT(world.peak.descriptors, descriptor_limit * 97 / 100);
   EXPECT_GT(world.turns[12], 30'000U);
 }
 

@@ -28,7 +28,8 @@ using script = std::vector<step>;
 
 class simulation {
  public:
-  simulation(policy& steering, trace::amounts limit) : policy_{steering}, seen_{.limit = limit} {}
+  simulation(policy& steering, trace::amounts limit)
+      : policy_{steering}, seen_{.limit = limit, .settled = steering.settled()} {}
 
   void spawn(const script& steps, int count = 1, int rounds = 1) {
     for (; count > 0; --count) runnable_.push_back(&threads_.emplace_back(thread{&steps, rounds}));
@@ -77,12 +78,15 @@ class simulation {
     bool is_admitted = false;
     trace::amounts holds{};
     trace::amounts promised{};
+    trace::amounts awaited{};
+    int turns_since_growth = 0;
   };
 
   situation around() const { return {seen_, now, runnable_.empty() ? now : laps_.all_ran_since()}; }
 
   void accept() {
     if (handler_ == nullptr || static_cast<std::int64_t>(accepted) * interval_ > now) return;
+    seen_.own_descriptors = seen_.use.descriptors;
     if (seen_.use.descriptors >= seen_.limit.descriptors ||
         policy_.objects_to_accept(around()) != trace::resource::none)
       return;
@@ -135,8 +139,16 @@ class simulation {
     const bool can_wait = exits || !(*next.steps)[next.next].under_lock;
     const trace::graph_node reached = exits ? trace::graph_node{0, trace::reason::exit}
                                             : trace::graph_node{(*next.steps)[next.next].node, trace::reason::sleep};
-    policy_.learn({here.node, reached, can_wait, change});
+    next.turns_since_growth = change.memory > 0 || change.descriptors > 0 ? 1 : next.turns_since_growth + 1;
+    const bool awaits = !exits && here.wait > 0 && next.turns_since_growth < most_outside_waits;
+    const trace::amounts awaited = std::exchange(next.awaited, awaits ? next.holds : trace::amounts{});
+    policy_.learn({here.node,
+                   reached,
+                   can_wait,
+                   change,
+                   {next.awaited.memory - awaited.memory, next.awaited.descriptors - awaited.descriptors}});
     if (can_wait) policy_.settle(std::exchange(next.promised, {}));
+    seen_.settled = policy_.settled();
     next.is_admitted = false;
     if (exits) {
       ++finished;

@@ -90,7 +90,7 @@ TEST(heap, is_counted_through_every_function_of_the_allocator) {
     EXPECT_NEAR(static_cast<double>(ldb::stats().heap_bytes) - before, 7.5 * bytes, 0.75 * bytes);
     for (void* each : blocks) free(each);
     EXPECT_NEAR(static_cast<double>(ldb::stats().heap_bytes), before, 512 << 10);
-    EXPECT_THROW(keep(new char[std::size_t{1} << 46]), std::bad_alloc);
+    EXPECT_THROW(keep(new char[std::size_t{1} << 60]), std::bad_alloc);
   });
 }
 
@@ -175,6 +175,40 @@ TEST(memory, of_linked_stacks_counts_too) {
   });
 }
 
+void descend(census& all, int depth) {
+  const block mine{all};
+  if (depth == 0) return;
+  auto left = ldb::spawn(descend, std::ref(all), depth - 1);
+  auto right = ldb::spawn(descend, std::ref(all), depth - 1);
+  right.join();
+  left.join();
+}
+
+TEST(memory, of_fork_and_join_stays_that_of_a_depth_first_walk) {
+  ldb::run(limited, [] {
+    const std::unique_ptr<char[]> filler{new char[limit_bytes * 4 / 5]};
+    keep(filler.get());
+    census all;
+    descend(all, 11);
+    EXPECT_LE(all.most(), blocks_in_limit);
+  });
+}
+
+TEST(memory, that_an_offloaded_call_allocates_counts_for_its_thread) {
+  ldb::run(limited, [] {
+    census all;
+    const auto load = [&] {
+      const auto loaded = ldb::blocking([&] { return std::make_unique<block>(all); });
+      ldb::sleep_for(50ms);
+    };
+    for (const int count : {1, 20, 20, 4 * blocks_in_limit}) {
+      run_many(count, load);
+      keep(&count);
+    }
+    EXPECT_LE(all.most(), 2 * blocks_in_limit);
+  });
+}
+
 TEST(memory, is_no_concern_of_fifo) {
   ldb::run({.scheduler = ldb::scheduling::fifo, .memory_limit = 8 << 20}, [] {
     census all;
@@ -250,6 +284,23 @@ TEST(locks, that_were_released_exempt_no_one) {
       use_a_block(all);
     });
     EXPECT_LE(all.most(), blocks_in_limit * 5 / 4);
+  });
+}
+
+TEST(cancellation, releases_a_thread_that_is_held) {
+  ldb::run(limited, [] {
+    census all;
+    std::vector<ldb::thread<void>> threads;
+    threads.reserve(burst);
+    for (int count = 0; count < burst; ++count)
+      threads.push_back(ldb::spawn([&] {
+        const block mine{all};
+        ldb::sleep_for(1h);
+      }));
+    while (ldb::stats().held_back < burst / 2) ldb::sleep_for(1ms);
+    threads.back().cancel();
+    threads.back().join();
+    EXPECT_GT(ldb::stats().held_back, burst / 4);
   });
 }
 
@@ -332,6 +383,15 @@ class descriptors : public testing::Test {
 TEST_F(descriptors, are_left_for_handlers_that_open_files) {
   EXPECT_EQ(serve([] {
               const auto file = ldb::fs::file::open("/dev/null");
+              ldb::sleep_for(5ms);
+              return file.has_value();
+            }),
+            0);
+}
+
+TEST_F(descriptors, are_left_for_handlers_whose_opens_have_to_wait) {
+  EXPECT_EQ(serve([] {
+              const auto file = ldb::fs::file::open("/dev/null", O_RDWR);
               ldb::sleep_for(5ms);
               return file.has_value();
             }),

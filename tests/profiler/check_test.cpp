@@ -32,6 +32,13 @@ TEST_F(check, accepts_a_sound_trace) {
   EXPECT_EQ(s.violations(), "");
 }
 
+TEST_F(check, finds_a_thread_that_runs_while_it_is_held_back) {
+  const trace::event hold{.kind = event_kind::held_back, .detail = 1, .thread = one};
+  s.stop(one, reason::yield).add(hold).add({.kind = event_kind::held_back, .thread = one}).run(one);
+  s.stop(one, reason::yield).add(hold).run(one);
+  EXPECT_EQ(s.violations(), "thread 1 runs while it is held back\n");
+}
+
 TEST_F(check, accepts_many_kernel_threads_at_once) {
   const thread_id first = s.spawn("", trace::no_worker, trace::spawned_kernel_thread);
   const thread_id second = s.spawn("", trace::no_worker, trace::spawned_kernel_thread);

@@ -73,6 +73,23 @@ TEST(graph, draws_no_edge_across_a_loss) {
   EXPECT_NE(exporting::graph_dot(s.graph()).find("lost events"), std::string::npos);
 }
 
+TEST(graph, shows_the_mean_resources_of_edges_and_nodes) {
+  script s;
+  const trace::graph_node read{s.site({"serve"}), reason::io_read};
+  const trace::graph_node nap{s.site({"handle"}), reason::sleep};
+  const trace::graph_summary summary{
+      .edges = {{read, nap, 3, 3 * us, 0, {3 << 20, 3}, 5 * ms}, {read, read, 1, us, 0, {0, -1}}},
+      .peak = {200 << 20, 900},
+      .limit = {256 << 20, 1024}};
+  s.writer().add(summary);
+  s.writer().add_resources(summary);
+  const std::string dot = exporting::graph_dot(s.graph());
+  for (const char* part :
+       {"  memory +1.0 MiB  ", "  descriptors -1  ", "then cpu 1 µs, memory +768 KiB, descriptors +0.5",
+        "held back 5 ms in all", "memory 200 MiB of 256 MiB, descriptors 900 of 1,024"})
+    EXPECT_NE(dot.find(part), std::string::npos) << part << '\n' << dot;
+}
+
 TEST(graph, prefers_the_summary_and_draws_heavy_edges_heavy) {
   script s;
   const trace::graph_node read{s.site({"serve"}), reason::io_read};

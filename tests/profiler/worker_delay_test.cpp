@@ -228,6 +228,25 @@ TEST(worker_delay, before_a_connection_has_a_thread_follows_the_acceptor) {
   EXPECT_EQ(delays_of(s.report()), (delays{{"[cruncher] hog", 6000}}));
 }
 
+TEST(worker_delay, that_the_scheduler_imposed_is_named_with_its_resource) {
+  script s;
+  const thread_id acceptor = s.start("acceptor");
+  s.stop(acceptor, reason::held_back, trace::no_chain, static_cast<std::uint64_t>(trace::resource::descriptors));
+  s.at(3000).poll(acceptor).run(acceptor);
+  const thread_id client = s.fork(acceptor, 0);
+  s.stop(acceptor, reason::io_accept).add({.kind = event_kind::held_back, .detail = 1, .thread = client});
+  s.at(10'000).add({.kind = event_kind::held_back, .thread = client});
+  serve(s, client, 0, 0);
+
+  const analysis::report report = s.report();
+  EXPECT_EQ(s.violations(), "");
+  EXPECT_EQ(delays_of(report), (delays{{"queue", 10'000}}));
+  const std::string text = exporting::report_text(report, "run.ldb", {});
+  for (const char* line :
+       {"100%  held back by the scheduler\n", "70%  memory was near", "30%  descriptors were near", "LDB_MEMORY_LIMIT"})
+    EXPECT_NE(text.find(line), std::string::npos) << text;
+}
+
 TEST(worker_delay, of_a_late_timer_goes_to_the_hog) {
   script s;
   const thread_id client = s.start("client");

@@ -79,7 +79,8 @@ class Install(unittest.TestCase):
         source = self.folder / "readme.cpp"
         source.write_text(re.search(r"```cpp\n(.*?)```", (SOURCE / "README.md").read_text(), re.DOTALL)[1])
         libraries = run("ldd", self.build(source, "ldbrt", "ldbrt-malloc")).stdout
-        self.assertLess(libraries.index("libmimalloc"), libraries.index("libc.so"))
+        self.assertLess(libraries.index("libldbrt-malloc"), libraries.index("libc.so"))
+        self.assertIn("libmimalloc", libraries)
 
     def test_each_public_header_stands_alone(self):
         headers = [path for path in (self.prefix / "include").rglob("*.hpp") if path.parent.name != "detail"]

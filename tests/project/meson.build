@@ -1,7 +1,7 @@
 # Tests of whole processes, and of the source tree.
 python = find_program('python3')
 
-recorded = executable('recorded', 'recorded.cpp', implicit_include_directories: false, dependencies: ldbrt_dep)
+recorded = executable('recorded', 'recorded.cpp', implicit_include_directories: false, dependencies: [ldbrt_malloc_dep, ldbrt_dep])
 
 project_environment = {
   'SOURCE_ROOT': meson.project_source_root(),

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
@@ -222,6 +223,17 @@ void woken_poll_scenario() {
   }
 }
 
+void burst_scenario() {
+  ldb::scope threads;
+  for (int count = 0; count < 600; ++count)
+    threads.spawn([] {
+      const ldb::request request{"upload"};
+      ldb::yield();
+      const std::string body(256 << 10, 'x');
+      ldb::sleep_for(std::chrono::milliseconds{std::ranges::count(body.substr(0, 10), 'x')});
+    });
+}
+
 [[gnu::noinline]] void shared_helper() { ldb::yield(); }
 
 [[gnu::noinline]] void first_caller() {
@@ -237,6 +249,7 @@ void woken_poll_scenario() {
 int main(int count, char** arguments) {
   const std::map<std::string, std::function<void()>> scenarios{
       {"brief", [] { churn(5); }},
+      {"burst", burst_scenario},
       {"callers", [] { first_caller(), second_caller(); }},
       {"endless", endless_scenario},
       {"exit", exit_scenario},

@@ -106,6 +106,15 @@ class Recording(unittest.TestCase):
     def test_samples_do_not_end_a_poll_that_completions_keep_waking(self):
         self.assertIn("done", self.profile("woken-poll", workers=1, io="uring", sample="100us").stdout)
 
+    @unittest.skipIf(os.environ["SANITIZERS"] != "none", "a sanitizer's allocator is not counted")
+    def test_time_held_back_is_named_and_drawn(self):
+        for setup in self.each_setup(workers=[2]):
+            with self.subTest(**setup):
+                self.profile("burst", memory_limit="8M", **setup)
+                first = self.report()["causes"][0]
+                self.assertEqual((first["kind"], first["held_back_for"]), ("queue", "memory"))
+                self.assertRegex(self.ldbprof("graph", self.trace), r"memory \+\d+ KiB.*held back")
+
     def test_a_requests_clock_starts_at_its_own_bytes_only(self):
         for setup in self.each_setup(workers=[2]):
             with self.subTest(**setup):

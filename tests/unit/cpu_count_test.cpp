@@ -30,6 +30,7 @@ class cgroup_quota : public testing::Test {
   }
 
   std::optional<std::size_t> quota() const { return cgroup_cpu_quota(root_); }
+  std::optional<std::int64_t> memory_limit() const { return cgroup_memory_limit(root_); }
 
  private:
   const std::string root_ = testing::TempDir() + "ldb-cgroup-" + std::to_string(getpid());
@@ -49,6 +50,25 @@ TEST_F(cgroup_quota, takes_the_tightest_ancestor) {
   write("/sys/fs/cgroup/slice/service/cpu.max", "max 100000\n");
   write("/sys/fs/cgroup/slice/service/task/cpu.max", "400000 100000\n");
   EXPECT_EQ(quota(), 1U);
+}
+
+TEST_F(cgroup_quota, of_memory_is_the_tightest_of_the_ancestors_hard_and_soft_limits) {
+  use_version_2("/slice/service");
+  write("/sys/fs/cgroup/slice/service/memory.max", "max\n");
+  EXPECT_EQ(memory_limit(), std::nullopt);
+  write("/sys/fs/cgroup/slice/memory.max", "536870912\n");
+  EXPECT_EQ(memory_limit(), 512 << 20);
+  write("/sys/fs/cgroup/slice/service/memory.high", "268435456\n");
+  EXPECT_EQ(memory_limit(), 256 << 20);
+}
+
+TEST_F(cgroup_quota, of_memory_in_version_1_is_none_when_huge) {
+  write("/proc/self/mountinfo", "30 22 0:26 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n");
+  write("/proc/self/cgroup", "4:memory:/service\n");
+  write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_EQ(memory_limit(), std::nullopt);
+  write("/sys/fs/cgroup/memory/service/memory.limit_in_bytes", "1073741824\n");
+  EXPECT_EQ(memory_limit(), 1 << 30);
 }
 
 TEST_F(cgroup_quota, rounds_up_at_the_root_of_a_container) {

@@ -50,5 +50,19 @@ TEST(dictionary, cuts_long_names) {
   EXPECT_EQ(names.text_of(names.name(std::string(1000, 'x'))).size(), dictionary::max_name_bytes);
 }
 
+TEST(dictionary, has_few_chains_for_all_the_ways_down_a_recursion) {
+  constexpr std::uintptr_t waits = 1, left = 2, right = 3, caller = 4;  // NOLINT(readability-isolate-declaration)
+  dictionary chains;
+  for (unsigned turns = 0; turns < 1U << 17; ++turns) {
+    std::vector<std::uintptr_t> addresses{waits};
+    for (unsigned rest = turns; rest > 1; rest /= 2) addresses.push_back(rest % 2 == 0 ? left : right);
+    addresses.push_back(caller);
+    const std::vector<std::uintptr_t> kept = chains.addresses_of(chains.chain(addresses));
+    ASSERT_EQ(kept.at(0), waits);
+    ASSERT_EQ(kept.back(), caller);
+  }
+  EXPECT_EQ(chains.last_chain(), 5U);
+}
+
 }  // namespace
 }  // namespace ldb::detail

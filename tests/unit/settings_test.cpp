@@ -43,6 +43,16 @@ TEST(settings, take_counts_and_back_ends) {
   EXPECT_EQ(with("LDB_SHUFFLE", "0").shuffle_seed, 0U);
 }
 
+TEST(settings, take_a_policy_and_a_memory_limit) {
+  EXPECT_EQ(with("LDB_SCHED", "FIFO ").scheduler, scheduling::fifo);
+  EXPECT_EQ(with("LDB_SCHED", "").scheduler, scheduling::graph);
+  for (const char* text : {"256M", "256 MiB", "256mb", "0.25G", "268435456"})
+    EXPECT_EQ(with("LDB_MEMORY_LIMIT", text).memory_limit, 256U << 20) << text;
+  for (const char* text : {"0", "none", "off", "max"})
+    EXPECT_EQ(with("LDB_MEMORY_LIMIT", text).memory_limit, 0U) << text;
+  EXPECT_EQ(with("LDB_MEMORY_LIMIT", "").memory_limit, std::nullopt);
+}
+
 TEST(settings, take_the_profilers_periods_and_sources) {
   EXPECT_EQ(with("LDB_TICK", "10 \u00b5s").tick, 10us);
   EXPECT_EQ(with("LDB_TICK", "0").tick, 0us);
@@ -57,6 +67,8 @@ TEST(settings, take_the_profilers_periods_and_sources) {
 TEST(settings, answer_a_wrong_value_with_its_name_and_the_accepted_forms) {
   const std::vector<std::array<const char*, 3>> cases{{"LDB_WORKERS", "abc", "1 to 1024"},
                                                       {"LDB_WORKERS", "-1", "1 to 1024"},
+                                                      {"LDB_SCHED", "lifo", "graph or fifo"},
+                                                      {"LDB_MEMORY_LIMIT", "256", "from 1M"},
                                                       {"LDB_WORKERS", "2.5", "1 to 1024"},
                                                       {"LDB_WORKERS", "99999", "1 to 1024"},
                                                       {"LDB_PROFILE", "maybe", "true"},
