@@ -65,9 +65,54 @@ foreach name, flags : bench_driver_builds
   )
 endforeach
 
+# Loads. ldb-c++ builds ldb's side with its defaults, which count the heap.
+bench_include = '-I' + meson.project_source_root()
+bench_programs += [
+  executable(
+    'bench_pthreads',
+    'pthreads/main.cpp',
+    dependencies: [bench_harness_dep, mimalloc_dep],
+    implicit_include_directories: false,
+  ),
+  executable('bench_overload_client', 'loads/overload_client.cpp', implicit_include_directories: false),
+]
+bench_load_builds = {
+  'loads': {'source': 'loads/main.cpp', 'archives': [bench_harness], 'libraries': ['-lbenchmark']},
+  'overload_server': {'source': 'loads/overload_server.cpp', 'archives': [], 'libraries': []},
+}
+foreach name, parts : has_linked_library ? bench_load_builds : {}
+  bench_object = custom_target(
+    input: parts['source'],
+    output: name + '.o',
+    depfile: name + '.d',
+    command: [driver_command, bench_include, driver_compile, '-g1'],
+    depends: driver_compile_needs,
+  )
+  bench_programs += custom_target(
+    input: [bench_object, parts['archives']],
+    output: 'bench_' + name,
+    command: [driver_command, driver_link, parts['libraries']],
+    depends: driver_link_needs,
+    build_by_default: true,
+  )
+endforeach
+if get_option('examples')
+  bench_programs += [knot, knot_pthreads]
+endif
+
+# Never built. It gives clang-tidy and editors the flags, which a custom target does not.
+static_library(
+  'bench-loads-flags',
+  'loads/main.cpp',
+  'loads/overload_server.cpp',
+  override_options: ['unity=off'],  # each has a main()
+  dependencies: [bench_harness_dep, ldbrt_dep],
+  implicit_include_directories: false,
+  build_by_default: false,
+)
+
 # Timing calls. The JSON parser is slow to compile, so the tests build only the first level.
 bench_frames_sources = files('frames/call_cost.cpp', 'frames/main.cpp', 'frames/parse_json.cpp', 'frames/planted_calls.cpp', 'frames/zones.cpp')
-bench_include = '-I' + meson.project_source_root()
 bench_extra_programs = []
 foreach level : has_linked_library ? ['on', 'off', 'scan'] : []
   bench_objects = []

@@ -9,12 +9,17 @@ import signal
 import sys
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from measurement import Measurement, MeasurementError, Sample, available_gib, take, take_in_turns
-from plan import ROWS, Row
+import overload
+import plots
+import web
+from measurement import Measurement, MeasurementError, Method, Sample, available_gib, take, take_in_turns
+from plan import ROWS
 from programs import PROGRAMS, BuildError, Unavailable, path_of
 from results import as_json, as_table, summarize
+from row import Row
 
 DEFAULT_ROUNDS = 5
 BUDGET_SECONDS = 20  # a row that has taken this long sits out the remaining default rounds
@@ -31,7 +36,8 @@ class Session:
         self.failed = False
 
     def prepare(self, rows: list[Row]) -> None:
-        for name in sorted({measurement.program for row in rows for measurement in row.measurements()}):
+        measurements = [each for row in rows for each in row.measurements()]
+        for name in sorted({name for each in measurements for name in (each.program, *each.company)}):
             try:
                 if version := PROGRAMS[name].prepare(self.build, path_of(name, self.build)):
                     self.versions[name] = version
@@ -47,18 +53,27 @@ class Session:
         if measurement.needs_gib > available_gib():
             self.problems[measurement] = f"skipped, as it needs {measurement.needs_gib:.1f} GiB of free memory"
             return
+        company = [replace(measurement, program=name) for name in measurement.company if name not in self.absent]
         began = time.monotonic()
         try:
-            if partner := measurement.takes_turns_with:
-                own, partners = take_in_turns(measurement, partner, self.build)
-                self.samples[measurement].append(own)
-                self.samples[partner].append(partners)
-            else:
-                self.samples[measurement].append(take(measurement, self.build))
+            for each, sample in self.samples_with(measurement, company):
+                self.samples[each].append(sample)
         except MeasurementError as error:
-            self.problems[measurement] = f"FAILED: {error}"
+            self.problems |= {each: f"FAILED: {error}" for each in company or [measurement]}
             self.failed = True
-        self.seconds[measurement] += time.monotonic() - began
+        for each in company or [measurement]:
+            # A row has two of a company, and is charged the run once.
+            self.seconds[each] += (time.monotonic() - began) / (2 if company else 1)
+
+    def samples_with(self, measurement: Measurement, company: list[Measurement]) -> list[tuple[Measurement, Sample]]:
+        """Its own, and those of whatever shares its run."""
+        if measurement.method == Method.WRK:
+            return list(zip(company, web.take_in_spells(company, self.build)))
+        if measurement.method == Method.OVERLOAD:
+            return [(measurement, overload.sweep(measurement, self.build))]
+        if partner := measurement.takes_turns_with:
+            return list(zip((measurement, partner), take_in_turns(measurement, partner, self.build)))
+        return [(measurement, take(measurement, self.build))]
 
     def run_round(self, rows: list[Row], index: int) -> None:
         for row in rows:
@@ -91,6 +106,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
         help=f"runs of every row (default: {DEFAULT_ROUNDS}, but none more once a row has taken {BUDGET_SECONDS} s)",
     )
     parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write the results there")
+    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="also draw the measured rows about load there")
     parser.add_argument("--list", action="store_true", help="print the rows and their commands, and measure nothing")
     arguments = parser.parse_args()
     if arguments.repetitions is not None and arguments.repetitions < 1:
@@ -111,6 +127,8 @@ def main() -> int:
             print(row.name, *row.measurements(), sep="\n    ")
         return 0
 
+    if arguments.plots:
+        plots.require_gnuplot()
     session = Session(arguments.build)
     session.prepare(rows)
 
@@ -128,12 +146,19 @@ def main() -> int:
         with arguments.json as file:
             about = {"machine": machine(), "versions": session.versions, "absent": session.absent}
             json.dump({**about, "rows": [as_json(result) for result in results]}, file, indent=2)
+    if arguments.plots:
+        drawn = plots.draw(session.samples, arguments.plots)
+        print("drew", ", ".join(map(str, drawn)) or "nothing, as none of these rows has a plot", file=sys.stderr)
     return 1 if session.failed else 0
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `--list | head` ends quietly
+    for ending in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))  # so that the servers are stopped
     try:
         sys.exit(main())
+    except plots.PlotError as error:
+        sys.exit(f"bench: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

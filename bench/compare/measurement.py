@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 from planted import PREFIX, score_trace
@@ -21,6 +22,8 @@ from reporting import time_report
 MIN_SECONDS = 0.3  # for which Google Benchmark repeats a short operation
 TURN_SECONDS = 0.025
 TIME_LIMIT_SECONDS = 180
+WATCH_SECONDS = 0.01
+RESIDENT_PREFIX = "resident_bytes_at_ms_"
 NANOSECONDS_IN = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 
 # Variables that would take a runtime from its defaults.
@@ -34,6 +37,12 @@ class MeasurementError(Exception):
     pass
 
 
+class Method(str, Enum):
+    BENCHMARK = "benchmark"  # the program measures itself
+    OVERLOAD = "overload"  # overload.py
+    WRK = "wrk"  # web.py
+
+
 @dataclass(frozen=True)
 class Measurement:
     program: str
@@ -44,11 +53,20 @@ class Measurement:
     needs_gib: float = 0  # of memory, at its peak
     variables: tuple[tuple[str, str], ...] = ()
     takes_turns_with: "Measurement | None" = None  # which is then measured in the same run
+    watches_memory: bool = False  # the sample also has the resident memory over time, under RESIDENT_PREFIX
+    method: Method = Method.BENCHMARK
+    company: tuple[str, ...] = ()  # the servers that alternate under wrk in one run, this one among them
+
+    def settings(self) -> tuple[tuple[str, str], ...]:
+        return PROGRAMS[self.program].variables + self.variables
 
     def __str__(self) -> str:
         prefix = "LDB_PROFILE=1 " if self.profiled else ""
-        prefix += "".join(f"{name}={value} " for name, value in self.variables)
-        return f"{prefix}bench_{self.program} --workers={self.workers} --benchmark_filter=^{self.benchmark}/"
+        prefix += "".join(f"{name}={value} " for name, value in self.settings())
+        name = "nginx" if self.program == "nginx" else path_of(self.program, Path()).name
+        if self.method != Method.BENCHMARK:
+            return f"{prefix}{name} under {self.method.value}, {self.benchmark}"
+        return f"{prefix}{name} --workers={self.workers} --benchmark_filter=^{self.benchmark}/"
 
 
 def available_gib() -> float:
@@ -66,7 +84,7 @@ def environment_for(measurement: Measurement, folder: Path) -> dict[str, str]:
     if measurement.profiled:
         # `true` stands in for ldbprof, whose report at exit would only add to the wait.
         environment.update(LDB_PROFILE="1", LDB_OUTPUT=str(folder / "trace.ldb"), LDB_PROF="/bin/true")
-    return environment | dict(measurement.variables)
+    return environment | dict(measurement.settings())
 
 
 def sample_from(report: str) -> Sample:
@@ -113,6 +131,16 @@ class Run:
         with self.temporary, self.process:
             self.process.kill()
 
+    def watch_memory(self) -> Sample:
+        """Until the process ends."""
+        began, readings = time.monotonic(), {}
+        while self.process.poll() is None and (seconds := time.monotonic() - began) < TIME_LIMIT_SECONDS:
+            pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+            if pages > 0:  # or else it is ending
+                readings[f"{RESIDENT_PREFIX}{seconds * 1e3:.0f}"] = float(pages * os.sysconf("SC_PAGESIZE"))
+            time.sleep(WATCH_SECONDS)
+        return readings
+
     def finish(self) -> Sample:
         try:
             _, errors = self.process.communicate(timeout=TIME_LIMIT_SECONDS)
@@ -135,7 +163,8 @@ class Run:
 
 def take(measurement: Measurement, build: Path) -> Sample:
     with Run(measurement, build) as run:
-        return run.finish()
+        readings = run.watch_memory() if measurement.watches_memory else {}
+        return run.finish() | readings
 
 
 def take_in_turns(first: Measurement, second: Measurement, build: Path) -> tuple[Sample, Sample]:

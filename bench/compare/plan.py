@@ -1,27 +1,10 @@
 """What is measured, against what, and the targets."""
 
 import os
-from dataclasses import dataclass
 
+from load_plan import LOAD_ROWS
 from measurement import Measurement
-
-
-@dataclass(frozen=True)
-class Row:
-    """A figure of ldb's: alone, as a ratio to a peer's, or less a baseline of its own. The peer may be ldb too."""
-
-    name: str
-    ldb: Measurement
-    peer: Measurement | None = None
-    baseline: Measurement | None = None
-    counter: str = "time_ns"
-    max_ratio: float | None = None
-    max_figure: float | None = None
-    remark: str = ""  # what a reader of the table must know to judge the row
-
-    def measurements(self) -> list[Measurement]:
-        return [each for each in (self.ldb, self.peer, self.baseline) if each is not None]
-
+from row import Row
 
 # Boost.Fiber's best ordinary configuration for each workload and number of workers. To time another, run
 # BUILD/bench/bench_boost_fiber --workers=N --benchmark_filter=REGEX.
@@ -162,7 +145,8 @@ def frame_rows(level: str) -> list[Row]:
     def slowdown(work: str, profiled: bool, limit: float | None) -> Row:
         name = f"frames: {work}, {'profiled' if profiled else 'not profiled'}, {level}"
         ours = Measurement(program, work, profiled=profiled)
-        return Row(name, ours, Measurement("frames_off", work, takes_turns_with=ours), counter="turn_ns", max_ratio=limit)
+        theirs = Measurement("frames_off", work, takes_turns_with=ours)
+        return Row(name, ours, theirs, counter="turn_ns", max_ratio=limit)
 
     def beside(tracer: str) -> Row:
         ours, theirs = Measurement(program, "call_cost", profiled=True), Measurement(tracer, "call_cost")
@@ -222,4 +206,4 @@ REPORT_ROWS = [
     *report_rows("semaphore, 4,000", "semaphore", 2500),
 ]
 
-ROWS = SCHEDULER_ROWS + STACK_ROWS + frame_rows("on") + frame_rows("scan") + ZONE_ROWS + REPORT_ROWS
+ROWS = SCHEDULER_ROWS + STACK_ROWS + frame_rows("on") + frame_rows("scan") + ZONE_ROWS + REPORT_ROWS + LOAD_ROWS

@@ -27,10 +27,12 @@ class Program:
     # Given the build folder and the program's path, makes sure of the program. It may give a version to report.
     prepare: Callable[[Path, Path], str | None] = lambda build, path: None
     launcher: tuple[str, ...] = ()  # what runs it, in a temporary folder
+    path: str = ""  # within the build folder, if it is not bench/bench_NAME
+    variables: tuple[tuple[str, str], ...] = ()
 
 
 def path_of(program: str, build: Path) -> Path:
-    return build / "bench" / f"bench_{program}"
+    return build / (PROGRAMS[program].path or f"bench/bench_{program}")
 
 
 def version_of_go(go: str) -> str:
@@ -100,6 +102,34 @@ def require_uftrace(build: Path, path: Path) -> None:
         raise Unavailable("it needs the packages uftrace and g++")
 
 
+def require_wrk() -> None:
+    if not shutil.which("wrk"):
+        raise Unavailable("it needs the package wrk")
+    if not Path("/proc/self/io").exists():
+        raise Unavailable("this kernel has no /proc/PID/io, by which wrk's requests are counted")
+
+
+def require_knot(build: Path, path: Path) -> None:
+    require_wrk()
+    if not path.exists():
+        raise Unavailable("this build has no knot. Configure it with -Dexamples=true")
+
+
+def find_nginx() -> str:
+    if nginx := shutil.which("nginx") or shutil.which("/usr/sbin/nginx"):
+        return nginx
+    raise Unavailable("it needs the package nginx-light")
+
+
+def require_nginx(build: Path, path: Path) -> str:
+    require_wrk()
+    return subprocess.run([find_nginx(), "-v"], capture_output=True, text=True).stderr.strip().rpartition("/")[2]
+
+
+def under(policy: str, path: str, prepare: Callable[[Path, Path], None] = require_linked_stacks) -> Program:
+    return Program(f"ldb, {policy}", prepare, path=path, variables=(("LDB_SCHED", policy),))
+
+
 PROGRAMS = {
     "ldb": Program("ldb, guarded"),
     "ldb_linked": Program("ldb, linked", require_linked_stacks),
@@ -111,4 +141,15 @@ PROGRAMS = {
     "frames_scan": Program("frames=scan", require_linked_stacks),
     "xray": Program("XRay, FDR", require_xray),
     "uftrace": Program("uftrace", require_uftrace, ("uftrace", "record", "--no-libcall", "--no-event")),
+    "graph": under("graph", "bench/bench_loads"),
+    "fifo": under("fifo", "bench/bench_loads"),
+    "pthreads": Program("pthreads"),
+    "server_graph": under("graph", "bench/bench_overload_server"),
+    "server_fifo": under("fifo", "bench/bench_overload_server"),
+    "overload_client": Program("the open-loop client"),
+    "knot": Program("knot", require_knot, path="examples/knot"),
+    "knot_graph": under("graph", "examples/knot", require_knot),
+    "knot_fifo": under("fifo", "examples/knot", require_knot),
+    "knot_pthreads": Program("knot_pthreads", require_knot, path="examples/knot_pthreads"),
+    "nginx": Program("nginx", require_nginx),
 }

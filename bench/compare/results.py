@@ -5,8 +5,8 @@ import textwrap
 from dataclasses import asdict, dataclass, field
 
 from measurement import Measurement, Sample
-from plan import Row
 from programs import PROGRAMS
+from row import Row
 
 COLUMNS = 120
 
@@ -56,12 +56,13 @@ def summarize(row: Row, samples: dict[Measurement, list[Sample]], problems: dict
     lost_events = sum(sample.get("lost_events", 0) for sample in samples.get(row.ldb, []))
     if lost_events:
         notes.append(f"the recorder dropped {lost_events:,.0f} events, which costs less than keeping them")
-    return Result(row, len(ratios or ours), spread_of(ours), spread_of(theirs), spread_of(ratios), notes)
+    runs = min(len(ours), len(theirs)) or len(ours)
+    return Result(row, runs, spread_of(ours), spread_of(theirs), spread_of(ratios), notes)
 
 
 def units_for(counter: str) -> list[tuple[str, float]]:
     """The largest first. A counter's name ends in its unit."""
-    for suffix, unit in {"_percent": "%", "_ticks": "ticks"}.items():
+    for suffix, unit in {"_percent": "%", "_ticks": "ticks", "_per_second": "/s"}.items():
         if counter.endswith(suffix):
             return [(unit, 1)]
     return [("MB", 1e6), ("B", 1)] if counter.endswith("bytes") else [("ms", 1e6), ("ns", 1)]
@@ -72,6 +73,8 @@ def number(value: float) -> str:
 
 
 def amount_text(value: float, counter: str) -> str:
+    if counter.endswith("_count"):
+        return f"{value:,.0f}"
     units = units_for(counter)
     unit, scale = next((each for each in units if abs(value) >= each[1]), units[-1])
     return f"{number(value / scale)} {unit}"

@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,7 +72,7 @@ func main() {
 	runtime.GOMAXPROCS(*workers)
 
 	results := []map[string]any{}
-	for _, each := range stackWorkloads {
+	for _, each := range slices.Concat(stackWorkloads, loadWorkloads) {
 		name := each.name + "/iterations:1"
 		if !chosen.MatchString(name) {
 			continue

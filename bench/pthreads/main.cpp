@@ -1,0 +1,85 @@
+// Producers and consumers on kernel threads, with small stacks, on as many CPUs as the others have workers.
+#include <pthread.h>
+#include <sched.h>
+
+#include <condition_variable>
+#include <cstdint>
+#include <latch>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "bench/common/scaling.hpp"
+
+namespace {
+
+struct kernel_runtime {
+  using latch = std::latch;
+
+  class threads {
+   public:
+    template <typename Function>
+    void spawn(Function function) {
+      started_.emplace_back(function);
+    }
+    void join() { started_.clear(); }
+
+   private:
+    std::vector<std::jthread> started_;
+  };
+
+  // It notifies after unlocking, so that the woken thread does not run into the lock.
+  class buffer {
+   public:
+    explicit buffer(std::size_t capacity) : ring_(capacity) {}
+
+    void put(std::int64_t item) {
+      std::unique_lock lock{mutex_};
+      has_room_.wait(lock, [&] { return put_ - taken_ < ring_.size(); });
+      ring_[put_++ % ring_.size()] = item;
+      lock.unlock();
+      has_item_.notify_one();
+    }
+
+    std::int64_t take() {
+      std::unique_lock lock{mutex_};
+      has_item_.wait(lock, [&] { return put_ != taken_; });
+      const std::int64_t item = ring_[taken_++ % ring_.size()];
+      lock.unlock();
+      has_room_.notify_one();
+      return item;
+    }
+
+   private:
+    std::mutex mutex_;  // guards the rest
+    std::condition_variable has_room_, has_item_;
+    std::vector<std::int64_t> ring_;
+    std::size_t put_ = 0, taken_ = 0;
+  };
+};
+
+void use_small_stacks() {
+  constexpr std::size_t stack_bytes = 64 << 10;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_bytes);
+  bench::verify(pthread_setattr_default_np(&attributes) == 0, "the size of stacks can be chosen");
+  pthread_attr_destroy(&attributes);
+}
+
+void keep_cpus(int count) {
+  cpu_set_t cpus;
+  bench::verify(sched_getaffinity(0, sizeof cpus, &cpus) == 0, "the CPUs are known");
+  for (int cpu = CPU_SETSIZE - 1; CPU_COUNT(&cpus) > count; --cpu) CPU_CLR(cpu, &cpus);
+  bench::verify(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "the CPUs can be chosen");
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  if (!bench::initialize(count, arguments)) return 2;
+  use_small_stacks();
+  keep_cpus(bench::workers());
+  bench::add_scaling<kernel_runtime>(10'000);  // the kernel's default limits end near 32,000 threads
+  return bench::run();
+}
