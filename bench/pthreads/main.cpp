@@ -1,6 +1,7 @@
 // Producers and consumers on kernel threads, with small stacks, on as many CPUs as the others have workers.
 #include <pthread.h>
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include <condition_variable>
 #include <cstdint>
@@ -67,6 +68,15 @@ void use_small_stacks() {
   pthread_attr_destroy(&attributes);
 }
 
+// A recent Linux gives a process a table of futexes of its own, sized by its CPUs. In so small a table, every wake-up
+// walks past the thousands that wait for something else. An older kernel refuses, and has no such table.
+void use_a_large_futex_table() {
+  constexpr int futex_hash = 78;  // PR_FUTEX_HASH and PR_FUTEX_HASH_SET_SLOTS, which older headers lack
+  constexpr unsigned long set_slots = 1;
+  constexpr unsigned long slots = 1 << 14;
+  prctl(futex_hash, set_slots, slots, 0UL, 0UL);
+}
+
 void keep_cpus(int count) {
   cpu_set_t cpus;
   bench::verify(sched_getaffinity(0, sizeof cpus, &cpus) == 0, "the CPUs are known");
@@ -79,6 +89,7 @@ void keep_cpus(int count) {
 int main(int count, char** arguments) {
   if (!bench::initialize(count, arguments)) return 2;
   use_small_stacks();
+  use_a_large_futex_table();
   keep_cpus(bench::workers());
   bench::add_scaling<kernel_runtime>(10'000);  // the kernel's default limits end near 32,000 threads
   return bench::run();
