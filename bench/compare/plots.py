@@ -24,6 +24,7 @@ set border 3 linecolor rgb "{INK}"
 set tics nomirror out scale 0.5 textcolor rgb "{INK}"
 set grid ytics linetype 1 linecolor rgb "{GRID}"
 set key above left Left reverse samplen 2 textcolor rgb "{INK}"
+set pointintervalbox 0
 set yrange [0:*]
 """
 
@@ -62,12 +63,12 @@ CURVE = ["using 1:2 with linespoints linewidth 2 pointtype 7 pointsize 0.6", "wi
 
 
 def memory_over_time(runs: list[Sample]) -> list[tuple[float, float]]:
-    """Of the run with the median peak, in seconds and MB. Thinning keeps the highest of each stretch."""
+    """Of the run with the median peak, in seconds and MiB. Thinning keeps the highest of each stretch."""
     if not runs:
         return []
     run = sorted(runs, key=lambda each: each["peak_bytes"])[len(runs) // 2]
     readings = {name.removeprefix(RESIDENT_PREFIX): run[name] for name in run if name.startswith(RESIDENT_PREFIX)}
-    points = [(int(milliseconds) / 1e3, size / 1e6) for milliseconds, size in readings.items()]
+    points = [(int(milliseconds) / 1e3, size / 2**20) for milliseconds, size in readings.items()]
     step = len(points) // MOST_POINTS + 1
     return [max(points[start:][:step], key=lambda point: point[1]) for start in range(0, len(points), step)]
 
@@ -75,13 +76,14 @@ def memory_over_time(runs: list[Sample]) -> list[tuple[float, float]]:
 def burst(samples: Samples) -> str | None:
     sides = {"ldb, graph": load_plan.GRAPH_BURST}
     sides |= {"ldb, fifo" if title == "fifo" else title: each for title, each in load_plan.BURST_PEERS.items()}
-    limit = load_plan.BURST_LIMIT_BYTES / 1e6
+    limit = load_plan.BURST_LIMIT_BYTES / 2**20
     settings = f"""
+        set yrange [32:8192]; set logscale y 2; set ytics (64, 256, 1024, 4096)
         set arrow from graph 0, first {limit} to graph 1, first {limit} nohead dashtype 2 linecolor rgb "{INK}"
         set label "the limit" at graph 1, first {limit} right offset 0,0.6 textcolor rgb "{INK}"
     """
     series = [Series(title, memory_over_time(samples.get(each, []))) for title, each in sides.items()]
-    return script(("Seconds", "Resident memory, MB"), settings, ["with lines linewidth 2"], series)
+    return script(("Seconds", "Resident memory, MiB"), settings, ["with lines linewidth 2"], series)
 
 
 def overload(samples: Samples, bound: str) -> str | None:
@@ -89,7 +91,7 @@ def overload(samples: Samples, bound: str) -> str | None:
         Series(title, [point for at in LOADS for point in figures(samples, side, counter_at(at, "per_second"), at)])
         for title, side in zip(("ldb, graph", "ldb, fifo"), load_plan.overloaded(bound))
     ]
-    labels = f"Offered load, as a multiple of what the {bound} would allow", "Completed requests a second"
+    labels = f"Offered load, against the capacity of a server bound by {bound}", "Completed requests a second"
     return script(labels, f'set xrange [0:{LOADS[-1] + 0.2}]; set format x "%gx"', CURVE, series)
 
 
