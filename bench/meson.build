@@ -165,19 +165,19 @@ endforeach
 
 alias_target('bench-programs', bench_programs + bench_extra_programs, ldbprof)
 
-if get_option('tests')
+foreach name : get_option('tests') ? ['compare', 'loads'] : []
   test(
-    'compare',
+    name,
     find_program('python3'),
-    args: ['-B', files('../tests/bench/compare_test.py')],
+    args: ['-B', files(f'../tests/bench/@name@_test.py')],
     env: {
       'BUILD': meson.project_build_root(),
       'HAS_LINKED': has_linked_library.to_string(),
       'PYTHONPATH': meson.current_source_dir() / 'compare',
     },
     depends: [bench_programs, ldbprof],
-    is_parallel: false,  # Boost.Fiber's idle workers spin
+    is_parallel: false,  # Boost.Fiber's idle workers spin, and a server under load takes a CPU
     suite: 'bench',
     timeout: 300,
   )
-endif
+endforeach

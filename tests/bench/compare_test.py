@@ -15,7 +15,7 @@ from unittest import mock
 import measurement
 import planted
 import programs
-from measurement import Measurement, MeasurementError
+from measurement import Measurement, MeasurementError, Method
 from plan import ROWS, Row, report_of
 from programs import PROGRAMS, BuildError, Unavailable
 from results import COLUMNS, Spread, as_table, summarize
@@ -160,13 +160,15 @@ class Programs(unittest.TestCase):
     def test_every_planned_benchmark_exists_once(self):
         for each in {each for row in ROWS for each in row.measurements()}:
             self.assertIn(each.program, PROGRAMS)
+            if each.method != Method.BENCHMARK:
+                continue
             if each.program == "go":
                 sources = "".join(path.read_text() for path in programs.GO_SOURCES.glob("*.go"))
                 self.assertEqual(sources.count(f'{{"{each.benchmark}",'), 1, each)
                 continue
             # Only ./run bench builds the other programs that share these sources.
             program = "frames_on" if each.program.startswith(("frames_", "xray", "uftrace")) else each.program
-            if program in ("ldb_linked", "frames_on") and not HAS_LINKED:
+            if program in ("ldb_linked", "frames_on", "graph", "fifo") and not HAS_LINKED:
                 continue
             command = [programs.path_of(program, BUILD), f"--workers={each.workers}", "--benchmark_list_tests"]
             names = subprocess.check_output(command, text=True, timeout=60).split()
