@@ -24,7 +24,6 @@ set border 3 linecolor rgb "{INK}"
 set tics nomirror out scale 0.5 textcolor rgb "{INK}"
 set grid ytics linetype 1 linecolor rgb "{GRID}"
 set key above left Left reverse samplen 2 textcolor rgb "{INK}"
-set pointintervalbox 0
 set yrange [0:*]
 """
 
@@ -59,7 +58,9 @@ def script(labels: tuple[str, str], settings: str, styles: list[str], series: li
     return "\n".join([*lines, "plot " + ", ".join(curves), ""]) if curves else None
 
 
-CURVE = ["using 1:2 with linespoints linewidth 2 pointtype 7 pointsize 0.6", "with yerrorbars pointtype 0"]
+# From the least to the most. gnuplot's own error bars paint a white disc behind each point.
+SPREAD = "using 1:3:(0):($4-$3) with vectors nohead"
+CURVE = ["using 1:2 with linespoints linewidth 2 pointtype 7 pointsize 0.6", SPREAD]
 
 
 def memory_over_time(runs: list[Sample]) -> list[tuple[float, float]]:
@@ -108,7 +109,7 @@ def knot(samples: Samples) -> str | None:
         series.append(Series(title, points))
     tics = ", ".join(f'"{title}" {group}' for group, title in enumerate(loads))
     settings = f"set xtics ({tics}); set xrange [-0.6:{len(loads) - 0.4}]; set boxwidth {0.9 * width}"
-    styles = ["using 1:2 with boxes fill transparent solid 0.6", "with yerrorbars pointtype 0"]
+    styles = ["using 1:2 with boxes fill transparent solid 0.6", SPREAD]
     return script(("Connections", "Server CPU a request, µs"), settings, styles, series)
 
 
