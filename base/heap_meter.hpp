@@ -20,6 +20,7 @@ struct own_heap {
 struct heap_meter {
   atomic<std::int64_t> bytes{0};  // in use, give or take what each kernel thread has pending
   own_heap* (*of_caller)() noexcept = nullptr;
+  void (*be_frugal)(bool) noexcept = nullptr;  // whether to give free memory back to the kernel promptly
 };
 
 inline constexpr const char* heap_meter_symbol = "ldb_heap_meter_1";  // a new layout takes a new name

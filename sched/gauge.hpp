@@ -24,6 +24,10 @@ class gauge {
   bool counts_heap() const noexcept { return heap_ != nullptr; }
   own_heap* heap_of_caller() const noexcept { return counts_heap() ? heap_->of_caller() : nullptr; }
 
+  void make_heap_frugal(bool is_wanted) const noexcept {
+    if (counts_heap()) heap_->be_frugal(is_wanted);
+  }
+
   // The rest is of the whole process.
 
   static void note_opened(int number) noexcept;

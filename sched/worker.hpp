@@ -271,6 +271,7 @@ class worker : private context_entry {
   std::vector<suspect> suspects_;
 
   bool steers_ = false;
+  bool lacks_memory_ = false;
   std::uint64_t switches_at_recount_ = 0;
   lap_counter laps_;
   trace::amounts joiner_holds_{};  // of the thread that left the successor its place

@@ -36,6 +36,9 @@ void worker::consult_policy(instant now) noexcept {
   gauge::note_peak(seen);
   steers_ = scheduler_.steering().steers(seen);
   observer_.watch_closely(steers_, seen);
+  const bool lacks_memory =
+      steers_ && scheduler_.size() > 1 && seen.limit.memory != 0 && seen.use.memory >= seen.limit.memory / 2;
+  if (std::exchange(lacks_memory_, lacks_memory) != lacks_memory) scheduler_.resources().make_heap_frugal(lacks_memory);
 }
 
 resource_reading worker::read_for_policy() const noexcept {

@@ -121,6 +121,9 @@ class Contestant:
 
         def is_warm() -> bool:
             self.require_alive()
+            # Without these pauses a slow acceptor's queue overflows, and connections come back only after many seconds.
+            self.pause()
+            self.wrk.send_signal(signal.SIGCONT)
             return self.requests() >= 3 * self.connections and self.server.descriptors() > self.connections
 
         wait_until(is_warm, "the server had every connection")

@@ -12,6 +12,7 @@ namespace ldb::detail {
 namespace {
 
 constexpr std::uint64_t cache_page_bytes = 4096;
+constexpr std::size_t sample_distance = 128 << 10;  // what the kernel reads ahead by default
 constexpr std::uint64_t beyond_any_file = std::uint64_t{1} << 60;
 
 // cachestat(2) came with Linux 6.5, and the headers may be older.
@@ -39,18 +40,30 @@ bool mincore_finds(int number, std::uint64_t offset, std::size_t size) noexcept 
   return answered && std::all_of(present.begin(), present.begin() + pages, [](unsigned char page) { return page & 1; });
 }
 
+bool reads_at_once(int number, std::uint64_t offset) noexcept {
+  char byte = 0;
+  const iovec into{&byte, 1};
+  return preadv2(number, &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) == 1;
+}
+
+bool samples_find(int number, std::uint64_t offset, std::size_t size) noexcept {
+  for (std::size_t skipped = 0; skipped < size; skipped += sample_distance)
+    if (!reads_at_once(number, offset + skipped)) return false;
+  return reads_at_once(number, offset + size - 1);
+}
+
 }  // namespace
 
 bool page_cache_probe::holds(int number, std::uint64_t offset, std::size_t size) noexcept {
   const cache_range range{offset, size};
   cache_counts counts{};
-  if (syscall(cachestat_call, number, &range, &counts, 0) != 0) return holds_by_mapping(number, offset, size);
+  if (syscall(cachestat_call, number, &range, &counts, 0) != 0)
+    return holds_by_mapping(number, offset, size) ||
+           (mincore_.load(relaxed) == honesty::lies && samples_find(number, offset, size));
   if (counts.cached < pages_touched(offset, size)) return false;
 
   // It also counts the pages that are still being read ahead, and those are the last ones.
-  char last = 0;
-  const iovec into{&last, 1};
-  if (preadv2(number, &into, 1, static_cast<off_t>(offset + size - 1), RWF_NOWAIT) == 1) return true;
+  if (reads_at_once(number, offset + size - 1)) return true;
   return errno == EOPNOTSUPP && holds_by_mapping(number, offset, size);
 }
 

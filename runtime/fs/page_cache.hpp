@@ -8,7 +8,8 @@
 
 namespace ldb::detail {
 
-// Of one open file. The kernel tells only those who own the file or may write to it; for others the answer is no.
+// Of one open file. The kernel tells only those who own the file or may write to it; for others it tries a byte of
+// every 128 KiB, and may miss a hole in between.
 class page_cache_probe {
  public:
   static constexpr std::size_t longest_range = 1 << 20;

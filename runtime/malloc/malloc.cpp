@@ -6,6 +6,8 @@
 #include <mimalloc.h>
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -19,10 +21,26 @@ constexpr std::int64_t most_pending_bytes = 64 << 10;
 
 constinit thread_local own_heap own [[gnu::tls_model("initial-exec")]];
 
+// mimalloc keeps free memory for each kernel thread apart, and for a while. Near a limit that is too much.
+void be_frugal(bool is_wanted) noexcept {
+  struct delay {
+    mi_option_t option;
+    long frugal_ms;
+    long usual_ms = mi_option_get(option);
+  };
+  static const std::array<delay, 3> delays{
+      {{mi_option_decommit_delay, 2}, {mi_option_decommit_extend_delay, 0}, {mi_option_segment_decommit_delay, 10}}};
+  static atomic<bool> is_frugal{false};
+  if (is_frugal.load(relaxed) == is_wanted || is_frugal.exchange(is_wanted, relaxed) == is_wanted) return;
+  for (const delay& each : delays)
+    mi_option_set(each.option, is_wanted ? std::min(each.frugal_ms, each.usual_ms) : each.usual_ms);
+}
+
 }  // namespace
 
 extern "C" {
-alignas(cache_line_bytes) constinit heap_meter ldb_heap_meter_1{.of_caller = []() noexcept { return &own; }};
+alignas(cache_line_bytes) constinit heap_meter ldb_heap_meter_1{.of_caller = []() noexcept { return &own; },
+                                                                .be_frugal = be_frugal};
 }
 
 namespace {
