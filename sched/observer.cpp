@@ -116,7 +116,8 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
 
   // What was set aside for the thread stays so up to the next node at which it could be held.
   const bool can_wait = exits || can_wait_at(reached.why, own_locks_held());
-  steering_.learn({cursor.node.site, reached, can_wait, change, awaited_change});
+  steering_.learn(
+      {cursor.node.site, reached, can_wait, {change.memory, change.descriptors - accepted_in_turn_}, awaited_change});
   if ((can_wait || !is_close_) && cursor.promised != trace::amounts{})
     steering_.settle(std::exchange(cursor.promised, {}));
   cursor.is_admitted = false;
@@ -177,6 +178,7 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
                  .object = point.object});
   }
   before_turn_ = own_changes();
+  accepted_in_turn_ = 0;
   return sampled;
 }
 

@@ -56,6 +56,9 @@ class observer {
     if (change > 0) *alarm_ = 0;
   }
 
+  // accept() asks the policy itself, so what it takes is no reason to hold its thread.
+  void note_accepted() noexcept { ++accepted_in_turn_; }
+
   // Counts a blocking point or a spawn. True if it is to be a sample.
   bool count_point() noexcept { return --points_until_sample_ <= 0; }
 
@@ -92,6 +95,7 @@ class observer {
   own_heap* heap_ = nullptr;
   std::int32_t* alarm_ = nullptr;
   std::int64_t own_descriptors_ = 0;
+  std::int64_t accepted_in_turn_ = 0;
   trace::amounts before_turn_{};  // its own changes until the running thread's turn, if that thread is tracked
   bool is_close_ = false;
   bool recounts_descriptors_ = false;  // after each turn, to learn which nodes open them without ldb

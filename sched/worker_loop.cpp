@@ -62,6 +62,7 @@ void worker::run() noexcept {
 
   while (!scheduler_.is_stopping())
     if (!run_threads()) wait_for_work();
+  if (lacks_memory_) scheduler_.resources().make_heap_frugal(false);
   observer_.detach();
   stacks_.detach();
   ldb_current_worker = nullptr;

@@ -7,7 +7,7 @@ namespace ldb::detail {
 namespace {
 
 constexpr double accept_ceiling = 0.85;
-constexpr std::int64_t connections_per_reserved_descriptor = 16;
+constexpr std::int64_t connections_per_reserved_descriptor = 8;
 constexpr std::array rank_ceilings{0.90, 0.94, 0.98};
 
 // A thread that needs more would otherwise fit nowhere, even alone.

@@ -91,6 +91,7 @@ CASE(links_in_a_storm_of_signals) {
 
 // With the trap flag, the processor raises SIGTRAP after each instruction. The slack has room for the pushed word.
 [[gnu::noinline]] void single_step(void (*body)()) {
+  body();  // stocks the shelves from this very depth, for a restock blocks signals
   asm volatile("pushfq; orq $0x100, (%%rsp); popfq" : : : "memory", "cc");
   body();
   asm volatile("pushfq; andq $~0x100, (%%rsp); popfq" : : : "memory", "cc");
@@ -101,7 +102,6 @@ bool steps_at_this_depth() { return depth() % 150 == 0; }
 
 CASE(takes_a_signal_after_every_instruction_of_a_link) {
   if (!steps_at_this_depth()) return;
-  link_in_every_way();  // stocks the shelves
   install_with_sigaction(SIGTRAP, handle);
   handled = 0;
   single_step(opaque(link_in_every_way));

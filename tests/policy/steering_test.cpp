@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <ldb/ldb.hpp>
 #include <memory>
@@ -185,6 +186,8 @@ void descend(census& all, int depth) {
 }
 
 TEST(memory, of_fork_and_join_stays_that_of_a_depth_first_walk) {
+  if (const char* const seed = std::getenv("LDB_SHUFFLE"); seed != nullptr && *seed != '\0')
+    GTEST_SKIP() << "shuffling makes the walk breadth-first";
   ldb::run(limited, [] {
     const std::unique_ptr<char[]> filler{new char[limit_bytes * 4 / 5]};
     keep(filler.get());
@@ -201,10 +204,7 @@ TEST(memory, that_an_offloaded_call_allocates_counts_for_its_thread) {
       const auto loaded = ldb::blocking([&] { return std::make_unique<block>(all); });
       ldb::sleep_for(50ms);
     };
-    for (const int count : {1, 20, 20, 4 * blocks_in_limit}) {
-      run_many(count, load);
-      keep(&count);
-    }
+    for (const int count : {1, 20, 20, 4 * blocks_in_limit}) run_many(count, load);
     EXPECT_LE(all.most(), 2 * blocks_in_limit);
   });
 }

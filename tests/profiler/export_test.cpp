@@ -103,6 +103,7 @@ TEST(report_json, has_the_documented_keys) {
              {"kind": "hog", "share": 0.25, "delay_ns": 10000000, "backlog_ns": 0}],
     "delay_ns": 40000000, "thread": "snapshotter", "spawn_site": "server.cpp:4", "spawn_function": "main",
     "request": null, "lock": "db", "waited_in": null, "callees": [], "overloaded": false, "doubtful": false,
+    "held_back_for": null,
     "stalls": 1, "stalls_total_ns": 30000000,
     "waiter": {"function": "handler", "location": "server.cpp:7", "stack": ["handler"],
                "stack_locations": ["server.cpp:7"]}}])"));

@@ -99,7 +99,7 @@ TEST(graph, prefers_the_summary_and_draws_heavy_edges_heavy) {
 
   const std::string dot = exporting::graph_dot(s.graph());
   EXPECT_EQ(s.graph().edges.size(), 2U);
-  for (const char* expected : {"estimates from a sample", R"(n0 [label="read\nserve() server.cpp:5")",
+  for (const char* expected : {"estimates from a sample", R"(n0 [label="read\nserve() server.cpp:5\nthen cpu 22 µs")",
                                R"(n0 -> n0 [label="  40,000 times  \n  wait 3 s  \n  cpu 900 ms  ", penwidth=7.0)",
                                R"(n0 -> n1 [label="  1 time  \n  wait 0 ns  \n  cpu 2 µs  ", penwidth=1.0)"})
     EXPECT_NE(dot.find(expected), std::string::npos) << expected << '\n' << dot;

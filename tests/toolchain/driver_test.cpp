@@ -160,7 +160,8 @@ TEST(Plan, LinksOneRuntime) {
     EXPECT_PRED2(has, usual.answer(line), "/p/libldbrt.so");
     EXPECT_FALSE(usual.plan_for(line).links_stacks) << line;
   }
-  EXPECT_FALSE(has(usual.answer("a.o -lldbrt /q/libldbrt.so.0"), "ldbrt"));
+  for (const char* guarded : {"-lldbrt", "libldbrt.so"})
+    EXPECT_FALSE(has(usual.answer("a.o -lldbrt /q/libldbrt.so.0"), guarded));
   usual.expect({{"a.o", "/p/s/linked.a"}, {"a.o -nodefaultlibs", "note: with -nodefaultlibs"}});
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <ldb/deadline.hpp>
 #include <ldb/detail/wait_queue.hpp>
+#include <ldb/detail/x86_64/lock_count.hpp>
 #include <ldb/result.hpp>
 #include <ldb/this_thread.hpp>
 #include <mutex>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <ldb/detail/atomic.hpp>
 #include <ldb/detail/errno.hpp>
 #include <string_view>
@@ -12,13 +11,6 @@ namespace ldb::detail {
 
 // True while a trace is being recorded.
 extern atomic<bool> recording;
-
-// The scheduler never holds back a thread that has a lock. The count follows the thread from worker to worker, which
-// compiled code for a thread-local variable would not.
-inline void count_lock(std::int16_t change) noexcept {
-  std::intptr_t offset = 0;
-  asm volatile("movq ldb_locks_held@gottpoff(%%rip), %0\n\taddw %1, %%fs:(%0)" : "=&r"(offset) : "ir"(change) : "cc");
-}
 
 // Stands in a wrapper around a blocking call. Without it the call may become a jump, which drops the user's function
 // from the call chain.

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ldb::detail {
+
+// The scheduler never holds back a thread that has a lock. The count follows the thread from worker to worker, which
+// compiled code for a thread-local variable would not.
+inline void count_lock(std::int16_t change) noexcept {
+  std::intptr_t offset = 0;
+  asm volatile("movq ldb_locks_held@gottpoff(%%rip), %0\n\taddw %1, %%fs:(%0)" : "=&r"(offset) : "ir"(change) : "cc");
+}
+
+}  // namespace ldb::detail
