@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <vector>
@@ -47,7 +48,7 @@ class scale {
  private:
   std::size_t column_of(std::uint64_t time) const {
     return static_cast<std::size_t>(
-        analysis::share_of(std::clamp(time, start_, end_) - start_, end_ - start_) * bar_columns + 0.5);
+        std::lround(analysis::share_of(std::clamp(time, start_, end_) - start_, end_ - start_) * bar_columns));
   }
 
   std::uint64_t start_;

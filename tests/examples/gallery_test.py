@@ -1,4 +1,4 @@
-"""The first cause in each program of the gallery is the planted one. With arguments N [NAME]..., it prints the shares."""
+"""Each gallery program's first cause is the planted one. With arguments N [NAME]..., it prints the shares."""
 
 import json
 import os

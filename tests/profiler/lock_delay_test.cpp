@@ -230,7 +230,7 @@ TEST(lock_delay, of_a_draining_queue_goes_to_the_hold_that_built_it) {
   EXPECT_EQ(convoy(waiters, 400'000), (delays{{"snapshot lock", waiters * 400'000},
                                               {"snapshot lock backlog", waiters * (waiters - 1) / 2},
                                               {"handler compute", waiters - 1},
-{"[client] compute", 1}}));  // no one waited for the last hold
+                                              {"[client] compute", 1}}));  // no one waited for the last hold
 }
 
 TEST(lock_delay, of_a_queue_that_far_outlasts_the_hold_goes_to_the_later_holders) {

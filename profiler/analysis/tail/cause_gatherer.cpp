@@ -117,7 +117,7 @@ std::vector<cause_part> cause_gatherer::parts_of(const debt_list& debts) {
   for (const debt* each : debts) {
     cause_part part = part_of(each->on);
     auto group = std::ranges::find_if(groups, [&](const auto& known) { return is_same_part(known.first, part); });
-    if (group == groups.end()) group = groups.insert(group, {std::move(part), {}});
+    if (group == groups.end()) group = groups.emplace(group, std::move(part), debt_list{});
     add_to(group->first.delay_ns, each->delay_ns);
     if (each->on.in_long_step || each->on.backlog) add_to(group->first.in_long_steps_ns, each->delay_ns);
     if (each->on.worker != trace::no_worker) group->first.workers.insert(each->on.worker);

@@ -1,6 +1,7 @@
 #include "profiler/analysis/tail/latency.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 #include <string_view>
@@ -146,8 +147,7 @@ void latency_table::choose_typical(std::size_t row, std::vector<std::uint64_t>& 
   const double events_in_one = events_per_ns * static_cast<double>(middle.most_ns) + 1;
   const double wanted =
       std::clamp(events_for_typical_requests / events_in_one, fewest_typical_requests, most_typical_requests);
-  middle.stride = static_cast<std::uint64_t>(static_cast<double>(count) / wanted + 0.5);
-  middle.stride = std::max<std::uint64_t>(middle.stride, 1);
+  middle.stride = static_cast<std::uint64_t>(std::max(std::lround(static_cast<double>(count) / wanted), 1L));
 }
 
 bool latency_table::is_typical(const finished_request& request) const noexcept {

@@ -25,7 +25,7 @@ class worker_replay {
   worker_segment& begin_turn(std::uint64_t now);  // the caller says whose it is
   void enter_loop(std::uint64_t now);
   // Its first switch came from there.
-void assume_loop() noexcept { track_.segments.back().phase = worker_phase::loop; }
+  void assume_loop() noexcept { track_.segments.back().phase = worker_phase::loop; }
   void lose_track(std::uint64_t now);  // the events contradict each other
 
   void kernel_event(const trace::event& happened);
