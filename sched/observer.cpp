@@ -108,7 +108,7 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
   trace::amounts awaited_change;
   for (const trace::resource each : trace::all_resources) {
     const std::int64_t before = cursor.holds[each];
-    cursor.holds[each] = std::max<std::int64_t>(before + change[each], 0);
+    cursor.holds[each] = static_cast<std::int32_t>(std::clamp<std::int64_t>(before + change[each], 0, INT32_MAX));
     awaited_change[each] = (awaits ? cursor.holds[each] : 0) - (awaited ? before : 0);
   }
   if (cursor.node.why == trace::reason::start) change.memory += stack_pool::least_thread_bytes;

@@ -49,7 +49,8 @@ class request_context {
   void on_read(const void* source, std::size_t bytes, socket_arrival arrival) noexcept {
     if (!is_in_request()) {
       source_ = source;
-      uses_left_ = bytes;  // a request takes at least one
+      uses_left_ =
+          static_cast<std::uint32_t>(std::min<std::size_t>(bytes, UINT32_MAX));  // a request takes at least one
       arrival_ = arrival;
     } else if (source == source_) {
       uses_left_ = 0;  // more of this request, and perhaps the next one, which the older stamp does not cover
@@ -81,8 +82,8 @@ class request_context {
   std::uint64_t innermost_ = 0;
 
   const void* source_ = nullptr;
-  std::size_t uses_left_ = 0;
   socket_arrival arrival_;
+  std::uint32_t uses_left_ = 0;
   bool has_waited_ = false;  // since the outermost open request began
 };
 

@@ -37,7 +37,7 @@ struct graph_cursor {
   std::uint64_t resumed_at = 0;
 
   // For the policy.
-  trace::amounts holds{};  // as far as its edges were seen
+  trace::per_resource<std::int32_t> holds{};  // as far as its edges were seen, and up to 2 GiB
   trace::amounts promised{};
   std::uint32_t stack_units = 0;
   std::uint8_t turns_since_growth = 0;
@@ -76,8 +76,12 @@ struct thread_state {
   request_context requests;
   graph_cursor cursor;
 
-  sanitizer_fiber fiber;
+  // Under a sanitizer only. It lies just above.
+  sanitizer_fiber& fiber() noexcept { return *std::launder(reinterpret_cast<sanitizer_fiber*>(this + 1)); }
 };
+
+// It comes out of a linked stack's first chunk. With more, a thread that waits in a scope would need a second one.
+static_assert(sizeof(thread_state) <= 176);
 
 // What few threads have, kept apart so that the others are smaller.
 struct thread_notes {

@@ -274,7 +274,7 @@ class worker : private context_entry {
   bool lacks_memory_ = false;
   std::uint64_t switches_at_recount_ = 0;
   lap_counter laps_;
-  trace::amounts joiner_holds_{};  // of the thread that left the successor its place
+  trace::per_resource<std::int32_t> joiner_holds_{};  // of the thread that left the successor its place
 
   // It writes these, and idle workers read them.
   alignas(cache_line_bytes) counters counters_;

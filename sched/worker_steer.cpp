@@ -108,7 +108,8 @@ bool worker::find_node(thread_record& thread) noexcept {
 
   policy& steering = scheduler_.steering();
   const resource_reading seen = read_for_policy();
-  candidate asked{&next, cursor.node.site, cursor.holds, cursor.promised, now, is_successor};
+  candidate asked{&next, cursor.node.site, {cursor.holds.memory, cursor.holds.descriptors}, cursor.promised,
+                  now,   is_successor};
   const verdict answer = steering.judge(asked, seen);
   cursor.promised = asked.promised;
   if (answer.what == verdict::kind::give_way && queue_.has_threads()) {

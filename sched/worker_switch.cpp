@@ -48,7 +48,7 @@ inline thread_record* worker::choose_next(thread_record* successor) noexcept {
 
 void worker::give_stack(thread_record& thread) noexcept {
   stack_bounds stack = stacks_.take();
-  stack.high -= round_up(sizeof(thread_state), 16);
+  stack.high -= round_up(sizeof(thread_state) + (sanitized_ ? sizeof(sanitizer_fiber) : 0), 16);
 
   auto* const state = ::new (stack.high) thread_state;
   state->id = thread.id;
@@ -58,7 +58,7 @@ void worker::give_stack(thread_record& thread) noexcept {
     state->cursor = thread.notes->cursor;
   }
   if (sanitized_) [[unlikely]]
-    state->fiber.create(stack);
+    (::new (state + 1) sanitizer_fiber)->create(stack);
   thread.state = state;
   thread.context = contexts_.make(stack);
 }
@@ -74,7 +74,7 @@ inline void* worker::enter(thread_record* next) noexcept {
 }
 
 const sanitizer_fiber& worker::running_fiber() const noexcept {
-  return running_ != nullptr ? running_->state->fiber : loop_fiber_;
+  return running_ != nullptr ? running_->state->fiber() : loop_fiber_;
 }
 
 [[gnu::always_inline]] inline void worker::commit(void* left_context) noexcept {
@@ -94,7 +94,7 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
       break;
     case departure::exited:
       if (sanitized_) [[unlikely]]
-        exited_state_->fiber.destroy();
+        exited_state_->fiber().destroy();
       stacks_.give(exited_state_->stack.low);
       break;
     case departure::of_loop:
@@ -124,7 +124,7 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
     self.tracked = observer_.on_switch(self.state, self.tracked, next, point);
 
   const transfer arrived = __builtin_expect(sanitized_, false)
-                               ? self.state->fiber.switch_to(running_fiber(), target, this)
+                               ? self.state->fiber().switch_to(running_fiber(), target, this)
                                : ldb_switch(target, this);
 
   worker& now_on = static_cast<worker&>(*static_cast<context_entry*>(arrived.data));
