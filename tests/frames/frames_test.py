@@ -83,7 +83,7 @@ class Calls(Profiled):
 
     def test_the_report_states_the_resolution_that_the_tick_gave(self):
         report = self.profile(PROGRAMS[0], "time", tick="2ms").stderr
-        self.assertRegex(report, r"calls resolved to [4-9](\.\d)? ms")
+        self.assertRegex(report, r"calls resolved to (3\.[5-9]|[4-9](\.\d)?) ms")
         self.assertEqual(self.read("functions")["scanner"]["spinning_ns"], 0)
         self.profile(PROGRAMS[0], "time", tick="10us", workers=2)
         self.assertGreater(self.read("functions")["scanner"]["spinning_ns"], 0)

@@ -149,7 +149,10 @@ void interrupt_a_read(net::listener& server, bool by_close, bool bytes_in_flight
   old.far.close();
 
   net::stream successor = server.accept().value();
-  EXPECT_EQ(successor.native_handle(), number) << "the number was not free when close() returned";
+  // A profiled worker that is only now starting opens descriptors of its own.
+  if (!profiled()) {
+    EXPECT_EQ(successor.native_handle(), number) << "the number was not free when close() returned";
+  }
   EXPECT_OK(successor_near.write_all("new"));
   returned.wait();
   const std::error_code end = old.near.receive().error();

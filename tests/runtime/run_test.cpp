@@ -311,7 +311,8 @@ PROCESS_TEST(run, leaks_nothing_in_a_hundred_runtimes) {
   // rounds to see the most. So allow it one arena, and leave room for a few stacks.
   mallopt(M_ARENA_MAX, 1);
   constexpr int spare_mappings = 20;
-  constexpr long spare_pages = (48 << 20) / 4096;
+  // mimalloc likewise keeps 32 MiB of addresses for each. The guarded build, which is without it, has the tight bound.
+  const long spare_pages = ((run([] { return stats().counts_heap; }) ? 560 : 48) << 20) / 4096;
 
   std::thread{[] {}}.join();  // a sanitizer starts a thread of its own with the first
   const int descriptors = open_descriptors();
