@@ -1,4 +1,5 @@
 subdir('format')
+subdir('inference')
 subdir('analysis')
 subdir('export')
 subdir('export/html')

@@ -3,7 +3,8 @@
 
 declare -A packages_for=(
   [build]="g++ meson ninja-build pkg-config libboost-context-dev liburing-dev libmimalloc-dev zlib1g-dev libdw-dev
-           libcli11-dev libfmt-dev nlohmann-json3-dev robin-map-dev libprotozero-dev gcc-12-plugin-dev"
+           libcli11-dev libfmt-dev nlohmann-json3-dev robin-map-dev libprotozero-dev gcc-12-plugin-dev
+           systemtap-sdt-dev"
   [demo]="graphviz fonts-dejavu-core redis-tools"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev python3 clang-19 llvm-19-dev lld-19 libclang-rt-19-dev
           googletest libsqlite3-dev gdb cmake make nodejs chromium graphviz fonts-dejavu-core curl wrk"
