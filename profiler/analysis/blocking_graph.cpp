@@ -29,6 +29,9 @@ class edge_counter {
         losses_.begin(happened.worker);
         forget(threads_);
         break;
+      case trace::event_kind::skip_begin:
+        forget(threads_);
+        break;
       case trace::event_kind::loss_end:
         losses_.end(happened.worker);
         break;
@@ -146,7 +149,7 @@ blocking_graph build_blocking_graph(std::istream& input, symbolizer& symbols) {
   blocking_graph graph;
   graph.program = facts.process.program;
   graph.sampled = facts.graph && facts.graph->sampled;
-  graph.incomplete = facts.truncated || (!facts.graph && facts.has_loss);
+  graph.incomplete = facts.truncated || (!facts.graph && (facts.has_loss || facts.covered.skipped_ns != 0));
 
   site_resolver sites{facts.defined, symbols};
   merge_by_site(facts.graph ? *facts.graph : counter.summary(), facts.resources, sites, graph);

@@ -48,6 +48,11 @@ void call_timer::collect(const event& happened) {
       if (static_cast<trace::detail_kind>(happened.detail) == trace::detail_kind::kernel_switches)
         blind_.add(happened.time - std::min(happened.time, reach_of_kernel_loss_ns), happened.time);
       return;
+    case event_kind::skip_begin:
+      skip_start_ = happened.time;
+      return;
+    case event_kind::skip_end:
+      return blind_.add(std::min(skip_start_, happened.time), happened.time);
     case event_kind::loss_begin:
       if (!losses_.losing()) loss_start_ = happened.time;
       losses_.begin(happened.worker);
@@ -82,6 +87,7 @@ std::optional<timed_call> call_timer::replay(const event& happened) {
   if (happened.kind == event_kind::call || happened.kind == event_kind::open_call) return time_call(happened);
   if (happened.kind == event_kind::context_switch) context_switch(happened);
   if (happened.kind == event_kind::wake) wake(happened);
+  if (happened.kind == event_kind::skip_begin) forget(running_);
   if (happened.kind == event_kind::worker_off || happened.kind == event_kind::worker_on) kernel_switch(happened);
   return std::nullopt;
 }

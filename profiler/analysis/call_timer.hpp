@@ -96,6 +96,7 @@ class call_timer {
   span_set blind_;  // where switches may be missing
   loss_tracker losses_;
   std::uint64_t loss_start_ = 0;
+  std::uint64_t skip_start_ = 0;
   std::vector<wanted_birth> wanted_;
 
   std::unordered_map<trace::thread_id, thread_state> threads_;  // only those with calls

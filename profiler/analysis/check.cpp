@@ -64,6 +64,8 @@ class checker {
     }
     if (trace::has_time_as_object(happened.kind) && happened.object > happened.time)
       fail("an event tells of a time after its own");
+    if (happened.kind >= event_kind::skip_begin && happened.kind <= event_kind::earlier_request) return skip();
+    if (is_skipping_ && happened.kind < event_kind::loss_begin) fail("an event lies in a time that was left out");
     if (losses_.losing()) {
       ++result_.unchecked_events;
       return;
@@ -147,6 +149,21 @@ class checker {
 
   void begin_loss() {
     if (!losses_.begin(now_->worker)) fail("a loss begins before the last one ended");
+    forget_states();
+  }
+
+  // What it says of earlier times was read from running threads, and may be a moment out of date. It is not relied on.
+  void skip() {
+    if (now_->kind == event_kind::skip_begin) {
+      if (std::exchange(is_skipping_, true)) fail("a skip begins before the last one ended");
+      losses_.note_skip();
+      return forget_states();
+    }
+    if (!is_skipping_) fail(now_->kind == event_kind::skip_end ? "a skip ends that never began" : "an event tells of earlier times outside a skip");
+    if (now_->kind == event_kind::skip_end) is_skipping_ = false;
+  }
+
+  void forget_states() {
     forget(threads_);
     forget(workers_);
     forget(locks_);
@@ -329,6 +346,7 @@ class checker {
   const event* now_ = nullptr;
   std::uint64_t event_number_ = 0;
   loss_tracker losses_;
+  bool is_skipping_ = false;
 
   std::unordered_map<thread_id, thread_state> threads_;
   std::unordered_map<std::uint16_t, thread_id> workers_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
 #include "profiler/analysis/arithmetic.hpp"
 #include "profiler/format/event.hpp"
@@ -39,6 +40,10 @@ class coverage {
   std::uint64_t lost_samples = 0;
   std::uint64_t lost_kernel_switches = 0;
 
+  bool starts_midway = false;
+  std::uint64_t start_time = 0;  // from which on it is whole, but for these:
+  std::uint64_t skipped_ns = 0;
+
   // Zero if no tick was measured.
   std::uint64_t coarsest_ns() const noexcept { return std::max(spinning.resolution_ns(), sleeping.resolution_ns()); }
   std::uint64_t finest_ns() const noexcept {
@@ -60,9 +65,21 @@ class coverage {
     if (happened.kind == worker_delay || (happened.kind == worker_off && happened.detail != 0)) ++deschedules;
     if (happened.kind == worker_on && happened.detail != 0) ++migrations;
     if (happened.kind == details_lost) add_loss(static_cast<trace::detail_kind>(happened.detail), happened.object);
+    if (happened.kind == skip_begin) skip_start_ = happened.time;
+    if (happened.kind == skip_end) end_skip(happened.time);
   }
 
  private:
+  void end_skip(std::uint64_t now) noexcept {
+    if (skip_start_ == never) return;
+    const std::uint64_t start = std::exchange(skip_start_, never);
+    if (starts_midway && !std::exchange(has_started_, true)) {
+      start_time = now;
+    } else {
+      add_to(skipped_ns, now - start);
+    }
+  }
+
   // An event gives the mean of the stretch before it, and the mode of the stretch after it.
   void add_ticks(const trace::event& happened) noexcept {
     if (stretch_start_ != never && happened.other != 0) {
@@ -98,6 +115,8 @@ class coverage {
   std::uint64_t stretch_start_ = never;
   std::uint64_t stretch_gaps_ns_ = 0;
   bool spins_ = false;
+  std::uint64_t skip_start_ = never;
+  bool has_started_ = false;
 };
 
 }  // namespace ldb::analysis

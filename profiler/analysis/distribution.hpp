@@ -30,11 +30,21 @@ class distribution {
     least_ = std::min(least_, value);
     most_ = std::max(most_, value);
     if (++count_ <= most_exact_values) return values_.push_back(value);
-    if (!values_.empty()) {
-      for (const std::uint64_t each : values_) tally(each);
-      values_ = std::vector<std::uint64_t>{};
+    tally_values();
+    tally(value, 1);
+  }
+
+  // As many of one value.
+  void add(std::uint64_t value, std::uint64_t count) {
+    if (count == 0 || count_ + count <= most_exact_values) {
+      for (; count > 0; --count) add(value);
+      return;
     }
-    tally(value);
+    least_ = std::min(least_, value);
+    most_ = std::max(most_, value);
+    count_ += count;
+    tally_values();
+    tally(value, count);
   }
 
   spread summary() {
@@ -46,15 +56,21 @@ class distribution {
  private:
   static constexpr unsigned step_bits = 7;  // each doubling has 128 buckets
 
-  void tally(std::uint64_t value) {
+  void tally_values() {
+    if (values_.empty()) return;
+    for (const std::uint64_t each : values_) tally(each, 1);
+    values_ = std::vector<std::uint64_t>{};
+  }
+
+  void tally(std::uint64_t value, std::uint64_t count) {
     const unsigned shift = static_cast<unsigned>(std::bit_width(value >> (step_bits + 1)));
     const std::size_t bucket = (std::size_t{shift} << step_bits) + (value >> shift);
     if (bucket >= buckets_.size()) buckets_.resize(bucket + 1);
-    ++buckets_[bucket];
+    buckets_[bucket] += count;
   }
 
   std::uint64_t at(std::uint64_t per_mille) const {
-    const std::uint64_t rank = (count_ * per_mille + 999) / 1000;
+    const std::uint64_t rank = static_cast<std::uint64_t>((__uint128_t{count_} * per_mille + 999) / 1000);
     if (!values_.empty()) return values_[rank - 1];
     std::size_t bucket = 0;
     for (std::uint64_t seen = buckets_[0]; seen < rank;) seen += buckets_[++bucket];

@@ -14,6 +14,7 @@ namespace {
 struct call_tally {
   distribution lengths;
   call_figures figures;
+  std::uint64_t omitted_ns = 0;
 
   void add(const timed_call& call) {
     if (call.is_uncertain) {
@@ -25,8 +26,19 @@ struct call_tally {
     figures.understated += call.began.is_in_gap ? 1 : 0;
   }
 
+  void add(const trace::omission& some) {
+    for (const auto& [step, count] : some.counts_by_step) lengths.add(trace::middle_of_step(step), count);
+    add_to(omitted_ns, some.total_ns);
+  }
+
+  // The calls that were only counted are taken to have spent their time as the others did.
   call_figures finish() {
     figures.latency = lengths.summary();
+    time_split& time = figures.time;
+    const std::uint64_t known_ns = time.running_ns + time.blocked_ns + time.waiting_ns;
+    if (known_ns == 0) add_to(time.unknown_ns, omitted_ns);
+    for (std::uint64_t* part : {&time.running_ns, &time.blocked_ns, &time.waiting_ns})
+      if (known_ns != 0) add_to(*part, static_cast<std::uint64_t>(__uint128_t{omitted_ns} * *part / known_ns));
     return figures;
   }
 };
@@ -70,12 +82,19 @@ class function_counter {
       if (!returns && !call.is_uncertain) seen.at_least_ns = std::max(seen.at_least_ns, call.duration_ns);
     }
     if (!returns) return;
+    if (facts_.covered.starts_midway && happened.object == 0) return;  // it began at some time before the recording
     call.is_uncertain &= !facts_.covered.logs_every_call;
     function->calls.add(call);
     if (site != nullptr) site->add(call);
   }
 
   void finish(function_report& result) {
+    for (const auto& [path, some] : facts_.omitted) {
+      if (path.kind != trace::path_kind::call) continue;
+      const auto [function, site] = tallies_of(path.site);
+      if (function != nullptr) function->calls.add(some);
+      if (site != nullptr) site->add(some);
+    }
     for (auto& [key, tally] : functions_) {
       function_summary summary{tally.function, tally.calls.finish(), {}};
       result.uncertain_calls += summary.calls.uncertain;

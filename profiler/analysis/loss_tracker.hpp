@@ -16,6 +16,9 @@ class loss_tracker {
   }
   bool end(std::uint16_t worker) { return losing_.erase(worker) != 0; }
 
+  // What was left out on purpose is just as unknown.
+  void note_skip() noexcept { ++losses_; }
+
   bool losing() const noexcept { return !losing_.empty(); }
   std::uint64_t losses() const noexcept { return losses_; }
 

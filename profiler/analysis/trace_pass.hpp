@@ -5,6 +5,7 @@
 #include <functional>
 #include <istream>
 #include <optional>
+#include <vector>
 
 #include "profiler/analysis/coverage.hpp"
 #include "profiler/format/reader.hpp"
@@ -17,12 +18,16 @@ struct trace_facts {
   trace::definitions defined;
   std::optional<trace::graph_summary> graph;
   trace::graph_summary resources;
+  std::vector<trace::decision> decisions;
+  trace::omissions omitted;
   std::uint64_t events = 0;
   std::uint64_t lost_events = 0;
   std::uint64_t end_time = 0;
   bool has_loss = false;  // a loss that never ended may not have been counted
   bool truncated = false;
   coverage covered;
+
+  std::uint64_t duration_ns() const noexcept { return end_time - covered.start_time; }
 };
 
 // For the blocks that a pass would otherwise skip. They may run ahead of the events.
@@ -46,6 +51,7 @@ trace_facts read_pass(std::istream& input, Visit&& visit, const pass_hooks& hook
 
   trace_facts facts;
   for (auto events = reader.next_events(); !events.empty(); events = reader.next_events()) {
+    facts.covered.starts_midway |= facts.events == 0 && events.front().kind == trace::event_kind::skip_begin;
     facts.events += events.size();
     for (const trace::event& happened : events) {
       if (happened.kind >= trace::event_kind::loss_begin) {
@@ -59,6 +65,8 @@ trace_facts read_pass(std::istream& input, Visit&& visit, const pass_hooks& hook
   facts.defined = reader.defined();
   facts.graph = reader.graph();
   facts.resources = reader.resources();
+  facts.decisions = reader.decisions();
+  facts.omitted = reader.omitted();
   facts.lost_events = reader.lost_events();
   facts.end_time = reader.end_time();
   facts.has_loss |= facts.lost_events != 0;

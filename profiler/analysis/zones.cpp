@@ -9,14 +9,18 @@ namespace ldb::analysis {
 namespace {
 
 std::uint64_t whole_ns(double nanoseconds) {
-  return nanoseconds < 0x1p63 ? static_cast<std::uint64_t>(std::llround(nanoseconds)) : never;
+  return nanoseconds < 0x1p63 ? static_cast<std::uint64_t>(std::llround(std::max(nanoseconds, 0.0))) : never;
 }
 
 }  // namespace
 
+void zone_counter::note_overheads(const trace::process_info& process) noexcept {
+  own_ns_ = static_cast<double>(process.zone_own_picoseconds) / 1000;
+  child_ns_ = static_cast<double>(process.zone_child_picoseconds) / 1000;
+}
+
 void zone_counter::add(const trace::zone_run& run, const trace::reader& source) {
-  own_ns_ = static_cast<double>(source.process().zone_own_picoseconds) / 1000;
-  child_ns_ = static_cast<double>(source.process().zone_child_picoseconds) / 1000;
+  note_overheads(source.process());
   thread_state& thread = threads_[run.thread];
   for (const trace::zone_edge& edge : run.edges) {
     const std::uint64_t now = std::max(edge.time, thread.last_time);
@@ -101,6 +105,39 @@ void zone_counter::discard(thread_state& thread) {
   result_.discarded += thread.open.size();
   thread.open.clear();
   thread.names.clear();
+}
+
+// Their time was counted as their parents' own, and their cost as a part of every zone around them.
+void zone_counter::add_omitted(const std::vector<std::uint32_t>& path, const trace::omission& some) {
+  const auto count = static_cast<double>(some.count);
+  const double total = static_cast<double>(some.total_ns) - own_ns_ * count;
+  std::uint32_t place = 0;
+  for (auto name = path.begin(); name != path.end(); ++name) {
+    place = child_of(place, *name);
+    const bool is_outermost_of_name = std::find(path.begin(), name, *name) == name;
+    for (tally* const into : {&flat_[*name], place != none ? &nodes_[place].figures : nullptr}) {
+      if (into == nullptr) continue;
+      const bool adds_to_total = is_outermost_of_name || into != &flat_[*name];
+      if (adds_to_total) into->total_ns += name + 1 == path.end() ? total : -child_ns_ * count;
+      if (path.end() - name == 2) into->self_ns -= total + child_ns_ * count;
+      if (name + 1 != path.end()) continue;
+      into->self_ns += total;
+      for (const auto& [step, many] : some.counts_by_step)
+        into->lengths.add(whole_ns(static_cast<double>(trace::middle_of_step(step)) - own_ns_), many);
+    }
+  }
+}
+
+zone_report zone_counter::finish(const trace_facts& facts) {
+  note_overheads(facts.process);
+  for (const auto& [path, some] : facts.omitted) {
+    if (path.kind != trace::path_kind::zone || path.names.size() > zone_report::max_tree_depth) continue;
+    std::vector<std::uint32_t> names;
+    names.reserve(path.names.size());
+    for (const trace::name_id each : path.names) names.push_back(index_of(each, facts.defined));
+    add_omitted(names, some);
+  }
+  return finish();
 }
 
 zone_figures zone_counter::figures_of(std::uint32_t name, tally& counted) {

@@ -40,6 +40,9 @@ class zone_counter {
   void add(const trace::zone_run& run, const trace::reader& source);
   zone_report finish();
 
+  // The same with the zones that an adaptive recording only counted.
+  zone_report finish(const trace_facts& facts);
+
   pass_hooks hooks() {
     return {.zones = [this](const trace::zone_run& run, const trace::reader& source) { add(run, source); }};
   }
@@ -90,6 +93,8 @@ class zone_counter {
   void begin(thread_state& thread, std::uint32_t name);
   void end(thread_state& thread, std::uint32_t name);
   void discard(thread_state& thread);
+  void add_omitted(const std::vector<std::uint32_t>& path, const trace::omission& some);
+  void note_overheads(const trace::process_info& process) noexcept;
   zone_figures figures_of(std::uint32_t name, tally& counted);
   void list_children(const node& parent);
 

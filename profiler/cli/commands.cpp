@@ -74,7 +74,7 @@ int run_zones(const arguments& given) {
   const analysis::trace_facts facts = with_trace(given.trace, [&](std::istream& input) {
     return analysis::read_pass(input, [](const trace::event&) {}, zones.hooks());
   });
-  const analysis::zone_report report = zones.finish();
+  const analysis::zone_report report = zones.finish(facts);
   print(given.json ? exporting::zones_json(facts, report, given.tree)
                    : exporting::zones_text(facts, report, given.tree, rows));
   return 0;

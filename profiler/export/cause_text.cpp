@@ -275,6 +275,7 @@ std::string_view next_step(const analysis::cause& cause) {
       break;
   }
   if (largest.what == activity::lost_events) return "Record again with a larger LDB_BUFFER.";
+  if (largest.what == activity::before_recording) return "Record for longer, or with a larger LDB_BUFFER.";
   if (largest.what == activity::worker_absent)
     return "Check whether other processes or virtual machines compete for the CPUs.";
   return "Run ldbprof check to see whether the trace is sound.";

@@ -20,7 +20,7 @@ constexpr double least_shown_place_share = 0.01;
 std::string run_header_text(const analysis::trace_facts& facts, const std::string& more) {
   std::string losses = facts.has_loss ? "some events lost" : "no events lost";
   if (facts.lost_events != 0) losses = count_text(facts.lost_events, "event") + " lost";
-  return fmt::format("{}   {}, {}, {}{}{}\n", printable_name(facts.process.program), duration_text(facts.end_time),
+  return fmt::format("{}   {}, {}, {}{}{}\n", printable_name(facts.process.program), duration_text(facts.duration_ns()),
                      count_text(facts.process.workers, "worker"), losses, more, facts.truncated ? ", cut short" : "");
 }
 
@@ -169,6 +169,8 @@ std::string call_notes_text(const analysis::trace_facts& facts, const analysis::
   if (has_unknown_time(report.functions))
     text += "The split is unknown across lost events, and on the threads of ldb::blocking().\n";
   const analysis::coverage& covered = facts.covered;
+  if (covered.skipped_ns != 0)
+    text += "The recording was sampled. Counts cover all calls; long turns are those of the recorded time alone.\n";
   std::string lost;
   for (const auto& [count, noun] : {std::pair{covered.lost_calls, "call"},
                                     {covered.lost_samples, "sample"},
@@ -239,6 +241,8 @@ std::string zones_text(const analysis::trace_facts& facts, const analysis::zone_
     text +=
         zone_table_text(first_of(zones, rows)) + rest_text(zones.size(), rows, "more row", "--limit shows more") + '\n';
   }
+  if (std::ranges::any_of(facts.omitted, [](const auto& each) { return each.first.kind == trace::path_kind::zone; }))
+    text += "Hot zones were sampled. Counts and totals cover all of them, and so do percentiles, to within 2%.\n";
   if (report.still_open != 0)
     text += fmt::format("Left out: {} still open at the end.\n", count_text(report.still_open, "zone"));
   if (report.discarded + report.unmatched_ends != 0)

@@ -11,6 +11,7 @@ export_lib = static_library(
   [
     'cause_text.cpp',
     'check_text.cpp',
+    'decision_text.cpp',
     'detail_text.cpp',
     'graph_dot.cpp',
     'report_json.cpp',

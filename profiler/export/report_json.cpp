@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "profiler/export/decision_text.hpp"
+
 namespace ldb::exporting {
 namespace {
 
@@ -135,12 +137,15 @@ void add_coverage(json& object, const analysis::coverage& covered, const trace::
   lost["zone_edges"] = covered.lost_zone_edges;
   lost["samples"] = covered.lost_samples;
   lost["kernel_switches"] = covered.lost_kernel_switches;
+  object["mode"] = process.mode.empty() ? "full" : process.mode;
+  object["start_ns"] = covered.start_time;
+  object["skipped_ns"] = covered.skipped_ns;
 }
 
 json run_json(const analysis::trace_facts& facts) {
   json object;
   object["program"] = facts.process.program;
-  object["duration_ns"] = facts.end_time;
+  object["duration_ns"] = facts.duration_ns();
   object["workers"] = facts.process.workers;
   object["lost_events"] = facts.lost_events;
   object["truncated"] = facts.truncated;
@@ -256,6 +261,20 @@ json tree_json(std::span<const analysis::zone_figures>& rest, std::size_t depth)
   return list;
 }
 
+json decision_json(const analysis::named_decision& named) {
+  const trace::decision& made = named.made;
+  return {{"time_ns", made.time},
+          {"action", to_string(made.what)},
+          {"reason", to_string(made.why)},
+          {"kind", to_string(made.on.kind)},
+          {"path", named.path},
+          {"expected", made.expected},
+          {"seen", made.seen},
+          {"setting", made.setting},
+          {"zones", named.zones},
+          {"text", decision_text(named)}};
+}
+
 std::string dumped(const json& object) {
   constexpr bool ascii_only = true;
   return object.dump(2, ' ', ascii_only, json::error_handler_t::replace) + '\n';
@@ -284,6 +303,7 @@ std::string report_json(const analysis::report& report) {
   for (const auto& each : report.blocking_points) object["blocking_points"].push_back(blocking_point_json(each));
   if (report.requests.empty()) add_functions(object, report.functions);
   object["zones"] = list_json(report.zones.flat, zone_json);
+  object["decisions"] = list_json(report.decisions, decision_json);
   object["warnings"] = report.warnings;
   return dumped(object);
 }

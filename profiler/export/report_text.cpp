@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profiler/export/cause_text.hpp"
+#include "profiler/export/decision_text.hpp"
 #include "profiler/export/detail_text.hpp"
 #include "profiler/export/table.hpp"
 
@@ -144,6 +145,13 @@ std::string threshold_text(const analysis::report& report) {
 
 std::string notes_text(const analysis::report& report) {
   std::string text;
+  if (report.process.mode == "flight")
+    text += fmt::format("This dump begins {} into the flight recording. Of the time before, it has what was still going on.\n",
+                        duration_text(report.covered.start_time));
+  if (report.covered.skipped_ns != 0)
+    text += fmt::format(
+        "{} of the time was only counted. Counts and percentiles cover it; causes are scaled up from the rest.\n",
+        percent_text(share_of(report.covered.skipped_ns, report.duration_ns)));
   if (report.truncated) text += "The trace was cut short. This report covers it up to its last whole block.\n";
   if (report.has_loss) text += "Time near lost events is unexplained. A larger LDB_BUFFER avoids losses.\n";
   if (report.covered.lost_zone_edges != 0 || (report.covered.lost_calls != 0 && report.requests.empty()))
@@ -175,7 +183,8 @@ std::string notes_text(const analysis::report& report) {
 std::string report_text(const analysis::report& report, std::string_view trace, style look) {
   const std::string body =
       report.requests.empty() ? '\n' + without_requests_text(report) : requests_text(report, trace, look);
-  return header_text(report) + body + notes_text(report);
+  const std::string decisions = decisions_text(report.decisions);
+  return header_text(report) + body + (decisions.empty() ? "" : '\n' + decisions) + notes_text(report);
 }
 
 }  // namespace ldb::exporting

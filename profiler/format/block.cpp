@@ -44,6 +44,10 @@ std::string encode_block(block_type type, std::string_view payload) {
   return bytes.append(payload);
 }
 
+block_type type_of_block(std::string_view bytes) noexcept {
+  return bytes.starts_with(file_magic) ? block_type::process : static_cast<block_type>(word_at(bytes, 0));
+}
+
 std::optional<block_header> decode_block_header(std::string_view bytes) noexcept {
   if (checksum(bytes.substr(0, 12)) != word_at(bytes, 12)) return std::nullopt;
   return block_header{static_cast<block_type>(word_at(bytes, 0)), word_at(bytes, 4), word_at(bytes, 8)};

@@ -28,6 +28,8 @@ enum class block_type : std::uint32_t {
   mappings = 9,
   samples = 10,
   resources = 11,
+  decisions = 12,
+  omissions = 13,
 };
 
 // Which of an event's fields follow its time. A missing field is zero, but for the worker, which is unchanged.
@@ -54,6 +56,9 @@ std::uint32_t decode_file_version(std::string_view header) noexcept;
 
 // Header and payload, ready to write.
 std::string encode_block(block_type type, std::string_view payload);
+
+// Of what a writer hands to its sink. The first, which begins with the file's header, is of the type `process`.
+block_type type_of_block(std::string_view bytes) noexcept;
 
 // Nothing if the header fails its own checksum. That checksum tells a damaged length from a file that was cut short.
 std::optional<block_header> decode_block_header(std::string_view bytes) noexcept;

@@ -85,7 +85,33 @@ enum class event_kind : std::uint8_t {
   // The scheduler holds the runnable `thread` back, because the resource in `detail` is scarce; or, with none, lets it
   // go.
   held_back = 21,
+
+  // The time between these two was left out on purpose. Only the next four kinds, and the scanner's, come in it. They
+  // tell of what began earlier and is still so at skip_end. A trace that starts midway starts with a skip.
+  skip_begin = 22,
+  skip_end = 23,
+
+  // `thread` exists. `site`, `name`, `object` and `detail` are as in its spawn.
+  earlier_thread = 24,
+
+  // `thread` left `worker` for the reason in `detail`, with the other fields of that switch. With reason::none it got
+  // the worker, with `yield` it became runnable, and with `start` it has yet to run. That was `other` nanoseconds
+  // before this event, or at most so long if `detail` also has age_is_at_most.
+  earlier_state = 25,
+
+  earlier_hold = 26,  // as lock_acquire
+
+  // With `detail` 0, as request_begin. With 1 the same, but it has changed hands since. A second one then says that it
+  // was last suspended (2) or resumed (3).
+  earlier_request = 27,
+
+  // The delay of each request that ends from here on stands for that of `object` requests, which may be none.
+  weight = 28,
 };
+
+inline constexpr std::uint8_t age_is_at_most = 0x80;
+
+enum class request_step : std::uint8_t { began = 0, began_elsewhere = 1, suspended = 2, resumed = 3 };
 
 enum call_flags : std::uint8_t {
   generation_of_worker = 1,  // a switch or a slow return began it, so the call most likely began just after
@@ -153,6 +179,9 @@ struct event {
 };
 
 constexpr bool is_wait(reason why) noexcept { return why > reason::yield; }
+
+// Of an earlier_state.
+constexpr reason earlier_reason(const event& told) noexcept { return static_cast<reason>(told.detail & ~age_is_at_most); }
 
 constexpr bool has_time_as_object(event_kind kind) noexcept {
   return kind == event_kind::call || kind == event_kind::open_call || kind == event_kind::scanner_gap ||

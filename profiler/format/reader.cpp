@@ -1,16 +1,16 @@
 #include "profiler/format/reader.hpp"
 
 #include <algorithm>
-#include <array>
+
+#include "profiler/format/event_decoder.hpp"
 
 namespace ldb::trace {
 namespace {
 
-constexpr std::uint64_t max_time_ns = std::uint64_t{1} << 62;  // sums and differences of times cannot overflow
 constexpr std::uint64_t max_chain_frames = 4096;
 constexpr std::uint64_t max_stack_pieces = 256;
-constexpr std::size_t fewest_event_bytes = 3;
-constexpr std::size_t padding_bytes = 16;  // more than an event of zeros takes
+constexpr std::uint64_t max_path_names = 4096;
+constexpr std::uint64_t max_omitted = std::uint64_t{1} << 48;  // of one path, so that ranks among them cannot overflow
 constexpr std::uint64_t max_overhead_picoseconds = std::uint64_t{1} << 32;
 
 // A block of definitions opens with its first id, which exposes a block that is missing or stands twice.
@@ -78,7 +78,7 @@ std::optional<block_type> reader::load_block() {
 
 void reader::decode(block_type type) {
   const std::size_t size = payload_.size();
-  payload_.append(padding_bytes, '\0');
+  payload_.append(event_padding_bytes, '\0');
   payload_cursor payload{std::string_view{payload_}.substr(0, size)};
   switch (type) {
     case block_type::process:
@@ -112,6 +112,12 @@ void reader::decode(block_type type) {
     case block_type::samples:
       if (visit_sample_) decode_samples(payload);
       break;
+    case block_type::decisions:
+      decode_decisions(payload);
+      break;
+    case block_type::omissions:
+      decode_omissions(payload);
+      break;
     case block_type::end:
       end_time_ = std::max(end_time_, payload.number_below(max_time_ns));
       lost_events_ = payload.number();
@@ -137,6 +143,7 @@ void reader::decode_process(payload_cursor& payload) {
   process_.kernel_events = payload.text();
   process_.zone_own_picoseconds = payload.number_below(max_overhead_picoseconds);
   process_.zone_child_picoseconds = payload.number_below(max_overhead_picoseconds);
+  if (!payload.at_end()) process_.mode = payload.text();
 }
 
 void reader::decode_chains(payload_cursor& payload) {
@@ -150,7 +157,6 @@ void reader::decode_chains(payload_cursor& payload) {
   });
 }
 
-// The payload is followed by zeros, which end any number. So its end is looked for once an event, and not once a byte.
 [[gnu::flatten]] void reader::decode_events(payload_cursor& payload) {
   // Each block starts where the one before it ended, which exposes one that is missing or out of place.
   std::uint64_t time = payload.number();
@@ -159,49 +165,10 @@ void reader::decode_chains(payload_cursor& payload) {
 
   const std::string_view bytes = payload.rest();
   events_.resize(std::max(events_.size(), bytes.size() / fewest_event_bytes + 1));
-  const auto* next = reinterpret_cast<const std::uint8_t*>(bytes.data());
-  const auto* const end = next + bytes.size();
-  const std::uint64_t chains = defined_.chains.size();
-  const std::uint64_t names = defined_.names.size();
-  bool is_bad = false;
-  const auto number = [&] {
-    std::uint64_t value = *next++;
-    if (value < 0x80) return value;
-    value &= 0x7f;
-    for (unsigned shift = 7; shift < 64; shift += 7) {
-      const std::uint8_t part = *next++;
-      value |= std::uint64_t{part & 0x7fU} << shift;
-      if (part < 0x80) return value;
-    }
-    is_bad = true;
-    return value;
-  };
-  const auto number_below = [&](std::uint64_t limit) {
-    const std::uint64_t value = number();
-    if (value >= limit) [[unlikely]]
-      is_bad = true;
-    return value;
-  };
-
-  std::uint16_t worker = 0;
-  std::array<std::uint64_t, 256> last_object{};
   event* out = events_.data();
-  for (; next < end && !is_bad; ++out) {
-    const std::uint8_t kind = *next++;
-    const std::uint8_t fields = *next++;
-    is_bad = fields >= 2 * has_object;
-    out->kind = static_cast<event_kind>(kind);
-    out->time = time += number_below(max_time_ns - time);
-    if (fields & has_worker) worker = static_cast<std::uint16_t>(number_below(no_worker + 1));
-    out->worker = worker;
-    out->detail = fields & has_detail ? static_cast<std::uint8_t>(number_below(256)) : 0;
-    out->site = fields & has_site ? static_cast<chain_id>(number_below(chains)) : no_chain;
-    out->name = fields & has_name ? static_cast<name_id>(number_below(names)) : no_name;
-    out->thread = fields & has_thread ? number() : no_thread;
-    out->other = fields & has_other ? number() : 0;
-    out->object = fields & has_object ? last_object[kind] += unzigzag(number()) : 0;
-  }
-  if (is_bad || next != end) payload.fail();
+  if (!trace::decode_events(bytes, time, {defined_.chains.size(), defined_.names.size()},
+                            [&](const event& next) { *out++ = next; }))
+    payload.fail();
   event_count_ = static_cast<std::size_t>(out - events_.data());
   end_time_ = time;
 }
@@ -268,6 +235,37 @@ void reader::decode_samples(payload_cursor& payload) {
     taken.stack.resize(payload.number_below(max_stack_pieces + 1));
     for (stack_piece& piece : taken.stack) piece = {payload.number(), std::string{payload.text()}};
     if (!payload.failed()) visit_sample_(taken);
+  }
+}
+
+std::vector<name_id> reader::decode_names(payload_cursor& payload) const {
+  std::vector<name_id> names(payload.number_below(max_path_names + 1));
+  for (name_id& each : names) each = static_cast<name_id>(payload.number_below(defined_.names.size()));
+  return names;
+}
+
+path reader::decode_path(payload_cursor& payload) const {
+  return {static_cast<path_kind>(payload.number_below(256)),
+          static_cast<chain_id>(payload.number_below(defined_.chains.size())), decode_names(payload)};
+}
+
+void reader::decode_decisions(payload_cursor& payload) {
+  while (!payload.at_end())
+    decisions_.push_back({payload.number_below(max_time_ns), static_cast<action>(payload.number_below(256)),
+                          static_cast<ground>(payload.number_below(256)), decode_path(payload), payload.number(),
+                          payload.number(), payload.number(), decode_names(payload)});
+}
+
+void reader::decode_omissions(payload_cursor& payload) {
+  while (!payload.at_end()) {
+    omission& sum = omitted_[decode_path(payload)];
+    sum.total_ns += std::min(payload.number(), UINT64_MAX - sum.total_ns);
+    for (std::uint64_t left = payload.number_below(step_count + 1); left > 0 && !payload.failed(); --left) {
+      const auto step = static_cast<std::uint32_t>(payload.number_below(step_of(max_time_ns)));
+      const std::uint64_t count = payload.number_below(max_omitted - sum.count);
+      if (count > 0) sum.counts_by_step[step] += count;
+      sum.count += count;
+    }
   }
 }
 

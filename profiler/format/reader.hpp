@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "profiler/format/adaptation.hpp"
 #include "profiler/format/block.hpp"
 #include "profiler/format/records.hpp"
 #include "profiler/format/varint.hpp"
@@ -45,6 +46,8 @@ class reader {
   const definitions& defined() const noexcept { return defined_; }
   const std::optional<graph_summary>& graph() const noexcept { return graph_; }
   const graph_summary& resources() const noexcept { return resources_; }  // its edges have no times
+  const std::vector<decision>& decisions() const noexcept { return decisions_; }
+  const omissions& omitted() const noexcept { return omitted_; }
   std::uint64_t lost_events() const noexcept { return lost_events_; }
   std::uint64_t end_time() const noexcept { return end_time_; }
   std::uint64_t whole_bytes() const noexcept { return whole_bytes_; }
@@ -62,6 +65,10 @@ class reader {
   void decode_zones(payload_cursor& payload);
   void decode_mappings(payload_cursor& payload);
   void decode_samples(payload_cursor& payload);
+  std::vector<name_id> decode_names(payload_cursor& payload) const;
+  path decode_path(payload_cursor& payload) const;
+  void decode_decisions(payload_cursor& payload);
+  void decode_omissions(payload_cursor& payload);
   bool read_exactly(std::string& bytes, std::size_t count);
   [[noreturn]] void reject(std::string_view cause) const;
 
@@ -78,6 +85,8 @@ class reader {
   definitions defined_;
   std::optional<graph_summary> graph_;
   graph_summary resources_;
+  std::vector<decision> decisions_;
+  omissions omitted_;
   std::uint64_t lost_events_ = 0;
   std::uint64_t end_time_ = 0;
   std::uint64_t whole_bytes_ = 0;

@@ -27,6 +27,8 @@ struct process_info {
   std::uint64_t zone_own_picoseconds = 0;
   std::uint64_t zone_child_picoseconds = 0;
 
+  std::string mode{};  // "flight" for a dump, "adaptive", "threads" for a list of them, or empty
+
   friend bool operator==(const process_info&, const process_info&) = default;
 };
 

@@ -9,8 +9,6 @@
 namespace ldb::trace {
 namespace {
 
-// A block is what a crash can take away, and what a reader holds at a time.
-constexpr std::size_t target_payload_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_event_bytes = 2 + 8 * max_varint_bytes;
 
 void append_amounts(std::string& payload, const amounts& some) {
@@ -20,6 +18,17 @@ void append_amounts(std::string& payload, const amounts& some) {
 void append_node(std::string& payload, graph_node node) {
   append_varint(payload, node.site);
   append_varint(payload, static_cast<std::uint64_t>(node.why));
+}
+
+void append_names(std::string& payload, const std::vector<name_id>& names) {
+  append_varint(payload, names.size());
+  for (const name_id each : names) append_varint(payload, each);
+}
+
+void append_path(std::string& payload, const path& some) {
+  append_varint(payload, static_cast<std::uint64_t>(some.kind));
+  append_varint(payload, some.site);
+  append_names(payload, some.names);
 }
 
 std::string process_block(const process_info& process) {
@@ -34,20 +43,21 @@ std::string process_block(const process_info& process) {
   append_text(payload, process.kernel_events);
   append_varint(payload, process.zone_own_picoseconds);
   append_varint(payload, process.zone_child_picoseconds);
+  if (!process.mode.empty()) append_text(payload, process.mode);
   return encode_block(block_type::process, payload);
 }
 
 }  // namespace
 
-writer::writer(sink output, const process_info& process)
-    : output_{std::move(output)}, events_(target_payload_bytes + max_event_bytes, '\0') {
+writer::writer(sink output, const process_info& process, std::size_t block_bytes)
+    : output_{std::move(output)}, block_bytes_{block_bytes}, events_(block_bytes + max_event_bytes, '\0') {
   output_(encode_file_header() + process_block(process));
 }
 
 void writer::describe(const process_info& process) { output_(process_block(process)); }
 
 std::uint32_t writer::begin_definition(pending_definitions& pending) {
-  if (pending.payload.size() >= target_payload_bytes) flush_definitions();
+  if (pending.payload.size() >= block_bytes_) flush_definitions();
   ++pending.last_id;
   if (pending.payload.empty()) append_varint(pending.payload, pending.last_id);
   return pending.last_id;
@@ -76,32 +86,43 @@ chain_id writer::define_chain(const chain& frames) {
   return id;
 }
 
-void writer::add(const event& happened) {
-  char* const start = events_.data() + event_bytes_;
-  const std::uint64_t time = std::max(happened.time, last_time_);
-  char* out = put_varint(start + 2, time - std::exchange(last_time_, time));
+// What changes with each event is in local variables, as a store through a char* may change any member.
+void writer::add(std::span<const event> some) {
+  while (!some.empty()) {
+    char* out = events_.data() + event_bytes_;
+    const char* const full = events_.data() + block_bytes_;
+    std::uint64_t last_time = last_time_;
+    std::uint16_t last_worker = last_worker_;
+    for (; !some.empty() && out < full; some = some.subspan(1)) {
+      const event happened = some.front();
+      char* const start = out;
+      const std::uint64_t time = std::max(happened.time, last_time);
+      out = put_varint(start + 2, time - std::exchange(last_time, time));
 
-  unsigned fields = 0;
-  const auto put = [&](field_bits field, bool present, std::uint64_t value) {
-    if (!present) return;
-    fields |= field;
-    out = put_varint(out, value);
-  };
-  std::uint64_t& last_object = last_object_[static_cast<std::uint8_t>(happened.kind)];
-  put(has_worker, happened.worker != last_worker_, happened.worker);
-  put(has_detail, happened.detail != 0, happened.detail);
-  put(has_site, happened.site != no_chain, happened.site);
-  put(has_name, happened.name != no_name, happened.name);
-  put(has_thread, happened.thread != no_thread, happened.thread);
-  put(has_other, happened.other != 0, happened.other);
-  put(has_object, happened.object != 0, zigzag(happened.object - last_object));
-  last_worker_ = happened.worker;
-  if (happened.object != 0) last_object = happened.object;
+      unsigned fields = 0;
+      const auto put = [&](field_bits field, bool present, std::uint64_t value) {
+        if (!present) return;
+        fields |= field;
+        out = put_varint(out, value);
+      };
+      std::uint64_t& last_object = last_object_[static_cast<std::uint8_t>(happened.kind)];
+      put(has_worker, happened.worker != std::exchange(last_worker, happened.worker), happened.worker);
+      put(has_detail, happened.detail != 0, happened.detail);
+      put(has_site, happened.site != no_chain, happened.site);
+      put(has_name, happened.name != no_name, happened.name);
+      put(has_thread, happened.thread != no_thread, happened.thread);
+      put(has_other, happened.other != 0, happened.other);
+      put(has_object, happened.object != 0, zigzag(happened.object - last_object));
+      if (happened.object != 0) last_object = happened.object;
 
-  start[0] = static_cast<char>(happened.kind);
-  start[1] = static_cast<char>(fields);
-  event_bytes_ += static_cast<std::size_t>(out - start);
-  if (event_bytes_ >= target_payload_bytes) flush();
+      start[0] = static_cast<char>(happened.kind);
+      start[1] = static_cast<char>(fields);
+    }
+    last_time_ = last_time;
+    last_worker_ = last_worker;
+    event_bytes_ = static_cast<std::size_t>(out - events_.data());
+    if (out >= full) flush();
+  }
 }
 
 void writer::add(const graph_summary& graph) {
@@ -110,7 +131,7 @@ void writer::add(const graph_summary& graph) {
   do {
     std::string payload;
     append_varint(payload, graph.sampled ? 1 : 0);
-    for (; edge != graph.edges.end() && payload.size() < target_payload_bytes; ++edge) {
+    for (; edge != graph.edges.end() && payload.size() < block_bytes_; ++edge) {
       append_node(payload, edge->from);
       append_node(payload, edge->to);
       append_varint(payload, edge->count);
@@ -128,7 +149,7 @@ void writer::add_resources(const graph_summary& graph) {
     std::string payload;
     append_amounts(payload, graph.peak);
     append_amounts(payload, graph.limit);
-    for (; edge != graph.edges.end() && payload.size() < target_payload_bytes; ++edge) {
+    for (; edge != graph.edges.end() && payload.size() < block_bytes_; ++edge) {
       append_node(payload, edge->from);
       append_node(payload, edge->to);
       append_amounts(payload, edge->change);
@@ -157,7 +178,7 @@ void writer::add(const zone_run& run) {
       time = std::max(edge.time, time);
     }
     zones_.resize(static_cast<std::size_t>(out - zones_.data()));
-    if (zones_.size() >= target_payload_bytes) flush_details();
+    if (zones_.size() >= block_bytes_) flush_details();
   }
 }
 
@@ -172,7 +193,36 @@ void writer::add(const sample& taken) {
     append_varint(samples_, piece.address);
     append_text(samples_, piece.bytes);
   }
-  if (samples_.size() >= target_payload_bytes) flush_details();
+  if (samples_.size() >= block_bytes_) flush_details();
+}
+
+void writer::add(const decision& made) {
+  flush_definitions();
+  std::string payload;
+  for (const std::uint64_t number :
+       {made.time, static_cast<std::uint64_t>(made.what), static_cast<std::uint64_t>(made.why)})
+    append_varint(payload, number);
+  append_path(payload, made.on);
+  for (const std::uint64_t number : {made.expected, made.seen, made.setting}) append_varint(payload, number);
+  append_names(payload, made.zones);
+  output_(encode_block(block_type::decisions, payload));
+}
+
+void writer::add(const omissions& left_out) {
+  flush_definitions();
+  for (auto next = left_out.begin(); next != left_out.end();) {
+    std::string payload;
+    for (; next != left_out.end() && payload.size() < block_bytes_; ++next) {
+      append_path(payload, next->first);
+      append_varint(payload, next->second.total_ns);
+      append_varint(payload, next->second.counts_by_step.size());
+      for (const auto& [step, count] : next->second.counts_by_step) {
+        append_varint(payload, step);
+        append_varint(payload, count);
+      }
+    }
+    output_(encode_block(block_type::omissions, payload));
+  }
 }
 
 void writer::set_mappings(const std::vector<mapping>& mappings) {

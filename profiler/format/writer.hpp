@@ -3,9 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
+#include "profiler/format/adaptation.hpp"
 #include "profiler/format/block.hpp"
 #include "profiler/format/records.hpp"
 
@@ -19,7 +21,10 @@ class writer {
  public:
   using sink = std::function<void(std::string_view bytes)>;
 
-  writer(sink output, const process_info& process);
+  // A block is what a crash can take away, and what a reader holds at a time.
+  static constexpr std::size_t usual_block_bytes = std::size_t{64} << 10;
+
+  writer(sink output, const process_info& process, std::size_t block_bytes = usual_block_bytes);
 
   // Replaces what was said of the process.
   void describe(const process_info& process);
@@ -29,16 +34,20 @@ class writer {
   name_id define_name(std::string_view name);
   chain_id define_chain(const chain& frames);
 
-  void add(const event& happened);
+  void add(const event& happened) { add(std::span{&happened, 1}); }
+  void add(std::span<const event> some);
   void add(const graph_summary& graph);  // without its resources
   void add_resources(const graph_summary& graph);
   void add(const zone_run& run);
   void add(const sample& taken);
+  void add(const decision& made);
+  void add(const omissions& left_out);
   void set_mappings(const std::vector<mapping>& mappings);
 
   // How many events were lost so far. Each block repeats it, so that a file that was cut short still knows.
   void set_lost_events(std::uint64_t total) noexcept { lost_events_ = total; }
 
+  void flush_definitions();
   void flush();
 
   // Flushes, and marks the trace as whole.
@@ -52,10 +61,10 @@ class writer {
   };
 
   std::uint32_t begin_definition(pending_definitions& pending);
-  void flush_definitions();
   void flush_details();
 
   sink output_;
+  const std::size_t block_bytes_;
   pending_definitions modules_{block_type::modules};
   pending_definitions names_{block_type::names};
   pending_definitions chains_{block_type::chains};

@@ -19,13 +19,14 @@ std::size_t attribution::claim::hash() const noexcept {
 }
 
 void attribution::add(const finished_request& request, tally& result, std::uint64_t from, std::uint64_t to) {
+  const std::uint64_t weight = result.is_slow ? request.weight : 1;
   // While the process is stopped, it does not matter what a thread waits for.
   const auto for_each_part = [&](std::uint64_t start, std::uint64_t end, stance was, auto visit) {
     const claim current{.result = &result, .way = {was}};
     for_each_span(known_.stops, std::max(start, from), std::min(end, to),
                   [&](const span_set::span* stop, std::uint64_t first, std::uint64_t last) {
-                    if (stop != nullptr) return pay(current, {activity::stopped}, {first, last, 1});
-                    visit(current, demand{first, last, 1});
+                    if (stop != nullptr) return pay(current, {activity::stopped}, {first, last, weight});
+                    visit(current, demand{first, last, weight});
                   });
   };
   for_each_part(request.recorded_arrival(), request.begin, stance::unread, [&](const claim& current, demand span) {
@@ -51,6 +52,8 @@ void attribution::add_leg(const request_leg& leg, std::uint64_t leg_start, claim
       return pass_on(current.onto(target::server, leg.thread), span);
     case leg_kind::lost:
       return pay(current, {activity::lost_events}, span);
+    case leg_kind::skipped:
+      return pay(current, {activity::before_recording}, span);
     case leg_kind::taken_over:
       break;
   }
@@ -96,7 +99,7 @@ void attribution::pay_ordinary(const claim& current, const charge& on, demand sp
 }
 
 void attribution::pay_unexplained(const claim& current, demand span, activity what) {
-  pay(current, {what == activity::no_record && known_.after_loss ? activity::lost_events : what}, span);
+  pay(current, {what == activity::no_record ? known_.unknown : what}, span);
 }
 
 void attribution::pay_backlog(const claim& current, demand span) {

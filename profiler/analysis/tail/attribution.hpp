@@ -48,7 +48,7 @@ class attribution {
     code_reader& code;
     place_table& places;
     episode_log& episodes;
-    bool after_loss = false;  // then what the history does not know is put down to lost events
+    activity unknown = activity::no_record;  // what the gaps in the history are put down to
   };
 
   explicit attribution(const sources& known) : known_{known}, history_{known.history} {}
@@ -123,6 +123,7 @@ class attribution {
                       demand span);
   void pay_for_code(const claim& current, charge on, const thread_track& thread, const thread_segment& segment,
                     demand span);
+  void pay_for_unknown(const claim& current, const thread_track& thread, demand span);
   void pay_at_link(const claim& current, demand span);
   void follow_wait(const claim& current, const thread_track& thread, const thread_segment& wait, demand span);
   dependency dependency_of(const claim& current, const thread_track& thread, const thread_segment& wait) const;

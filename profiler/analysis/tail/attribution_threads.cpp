@@ -60,7 +60,7 @@ void attribution::follow_segments(const claim& current, const thread_track& thre
 
 void attribution::follow_segment(claim current, const thread_track& thread, const thread_segment& segment,
                                  bool is_long_step, demand span) {
-  if (segment.phase == thread_phase::unknown) return pay_unexplained(current, span);
+  if (segment.phase == thread_phase::unknown) return pay_for_unknown(current, thread, span);
   // A holder answers for its yields. A request's own thread does so only if next to nothing else ran meanwhile.
   constexpr std::uint64_t empty_yield_ns = 10'000;
   const bool is_own = current.on == target::handler || current.on == target::child;
@@ -97,6 +97,24 @@ void attribution::follow_segment(claim current, const thread_track& thread, cons
   if (runs && !is_long_step && current.on == target::server) what = activity::serving_others;
   if (runs && !is_long_step && current.on == target::reader) what = activity::behind_requests;
   pay_for_code(current, {.what = what, .in_long_step = is_long_step}, thread, segment, span);
+}
+
+// What a holder did before the recording is not known, but it is known that it held the lock, and where it took it.
+void attribution::pay_for_unknown(const claim& current, const thread_track& thread, demand span) {
+  if (current.on != target::holder || known_.unknown != activity::before_recording)
+    return pay_unexplained(current, span);
+  for_each_segment(
+      thread.contexts, span.from, span.to,
+      [&](const thread_context& context, std::uint64_t from, std::uint64_t to) {
+        if (context.last_hold == trace::no_chain) return pay_unexplained(current, span.within(from, to));
+        const culprit who{.place = known_.places.of_chain(context.last_hold),
+                          .hold_site = context.first_hold,
+                          .thread_name = thread.identity.name,
+                          .spawn_site = thread.identity.spawn_site,
+                          .request = context.request};
+        pay(current, {.what = activity::holding, .who = who}, span.within(from, to), thread.id);
+      },
+      [&](std::uint64_t from, std::uint64_t to) { pay_unexplained(current, span.within(from, to)); });
 }
 
 void attribution::pay_for_code(const claim& current, charge on, const thread_track& thread,

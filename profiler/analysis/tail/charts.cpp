@@ -33,13 +33,20 @@ latency_charts chart_latency(const request_scan& scan, const latency_table& late
 
   std::vector<distribution> periods((last - charts.start) / charts.period_ns + 1);
   std::vector<latency_charts::bar>& bars = charts.histogram;
-  scan.finished.for_each([&](const finished_request& request) {
-    periods[(request.recorded_arrival() - charts.start) / charts.period_ns].add(request.latency_ns());
-    const std::size_t bar = bar_of(request.latency_ns());
+  const auto add_to_bar = [&](trace::name_id name, std::uint64_t latency_ns, std::uint64_t count) {
+    const std::size_t bar = bar_of(latency_ns);
     while (bars.size() <= bar) bars.push_back({start_of_bar(bars.size()), start_of_bar(bars.size() + 1)});
-    ++bars[bar].count;
-    bars[bar].slow_count += latency.is_slow(request) ? 1 : 0;
+    bars[bar].count += count;
+    if (latency_ns > latency.rows()[latency.row_of(name)].slow_ns) bars[bar].slow_count += count;
+  };
+  scan.finished.for_each([&](const finished_request& request) {
+    periods[(request.recorded_arrival() - charts.start) / charts.period_ns].add(request.latency_ns(), request.weight);
+    add_to_bar(request.name, request.latency_ns(), 1);
   });
+  for (const auto& [path, some] : scan.facts.omitted)
+    if (path.kind == trace::path_kind::request && path.names.size() == 1)
+      for (const auto& [step, count] : some.counts_by_step)
+        add_to_bar(path.names.front(), trace::middle_of_step(step), count);
   for (distribution& each : periods) charts.periods.push_back(each.summary());
   bars.erase(bars.begin(), std::ranges::find_if(bars, &latency_charts::bar::count));
   return charts;

@@ -44,8 +44,9 @@ class delay_pass {
       throw trace::format_error{"was replaced while it was being read"};
     if (happened.time >= next_stop_end_) cross_stops(happened.time);
     if (happened.kind == loss_begin || happened.kind == loss_end) return cross_loss(happened);
+    if (happened.kind == skip_begin) return start_afresh(happened.time, activity::before_recording);
 
-    if (happened.kind == spawn) lasting_.note_spawn(happened);
+    if (happened.kind == spawn || happened.kind == earlier_thread) lasting_.note_spawn(happened);
     if (!losses_.losing()) history_->add(happened);
     if (happened.kind == context_switch) lasting_.note_switch(happened);
     if (events_ >= next_window_event_) close_window(happened.time);
@@ -79,10 +80,14 @@ class delay_pass {
       losses_.end(happened.worker);
     }
     if (was_losing && losses_.losing()) return;
-    history_->catch_up(happened.time);
-    settle(happened.time);
-    history_.emplace(happened.time, latency_.limits(), lasting_);
-    after_loss_ = true;
+    start_afresh(happened.time, activity::lost_events);
+  }
+
+  void start_afresh(std::uint64_t now, activity unknown) {
+    history_->catch_up(now);
+    settle(now);
+    history_.emplace(now, latency_.limits(), lasting_);
+    unknown_ = unknown;
   }
 
   void close_window(std::uint64_t now) {
@@ -113,7 +118,7 @@ class delay_pass {
   void settle(std::uint64_t until) {
     if (until <= settled_) return;
     code_reader code{*history_, scan_, result_.places};
-    const attribution::sources known{*history_, scan_.stops, code, result_.places, episodes_, after_loss_};
+    const attribution::sources known{*history_, scan_.stops, code, result_.places, episodes_, unknown_};
     attribution chains{known};
     for (const finished_request& request : requests_.until(until)) {
       ledger::row& row = result_.rows[latency_.row_of(request.name)];
@@ -153,7 +158,7 @@ class delay_pass {
   lasting_history lasting_;
   std::optional<replay> history_;
   loss_tracker losses_;
-  bool after_loss_ = false;
+  activity unknown_ = activity::no_record;
 
   std::uint64_t events_ = 0;
   std::uint64_t next_window_event_ = 0;

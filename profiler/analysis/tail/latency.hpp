@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,22 @@ struct request_summary {
   std::uint64_t delay_ns = 0;          // what the slow ones took beyond that
 };
 
+// Durations of one name: those of the requests in the trace, and those that an adaptive recording only counted.
+struct durations {
+  std::vector<std::uint64_t> recorded{};
+  std::map<std::uint64_t, std::uint64_t> counted{};
+
+  void add(const trace::omission& some) {
+    for (const auto& [step, count] : some.counts_by_step) counted[trace::middle_of_step(step)] += count;
+  }
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const std::uint64_t each : recorded) visit(each, 1);
+    for (const auto& [value, count] : counted) visit(value, count);
+  }
+};
+
 class latency_table {
  public:
   latency_table(const request_scan& scan, std::optional<std::uint64_t> slow_ns);
@@ -66,8 +83,8 @@ class latency_table {
   };
 
   void count_names(const request_scan& scan);
-  void choose_typical(std::size_t row, std::vector<std::uint64_t>& latencies, double events_per_ns);
-  void choose_limits(std::vector<std::vector<std::uint64_t>>& long_turns);
+  void choose_typical(std::size_t row, durations& latencies, double events_per_ns);
+  void choose_limits(std::vector<durations>& long_turns);
 
   std::vector<request_summary> rows_;
   std::vector<std::size_t> row_of_id_;

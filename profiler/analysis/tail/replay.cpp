@@ -40,6 +40,7 @@ void replay::add(const event& happened) {
     if (worker_state* const worker = worker_of(happened.worker)) worker->replay.kernel_event(happened);
     return;
   }
+  if (happened.kind >= event_kind::skip_end) return carry(happened);
   if (happened.thread == no_thread) return;
   switch (happened.kind) {
     case event_kind::spawn:
@@ -49,14 +50,14 @@ void replay::add(const event& happened) {
     case event_kind::held_back:
       return hold_back(happened);
     case event_kind::lock_acquire:
-      return acquire(happened);
+      return acquire(actor_of(happened), happened);
     case event_kind::lock_release:
       return release(happened);
     case event_kind::request_begin:
     case event_kind::request_suspend:
     case event_kind::request_resume:
     case event_kind::request_end:
-      return request(happened);
+      return request(actor_of(happened), happened);
     case event_kind::call:
       return thread_of(happened.thread)
           .track.calls.push_back({std::min(happened.object, now_), now_, happened.site,
@@ -201,6 +202,7 @@ void replay::leave(thread_state& thread, const event& happened) {
   if (thread.phase() == thread_phase::runnable) thread.track.segments.back().phase = thread_phase::unknown;
   thread.wake_overdue = false;
   thread.last_worker = happened.worker;
+  thread.track.identity.kernel_thread |= happened.worker == no_worker;
   if (thread.woken_for != nullptr) cease_as_heir(thread);
 
   if (why == reason::yield) {
@@ -228,6 +230,7 @@ void replay::leave(thread_state& thread, const event& happened) {
 
 void replay::enter(thread_state& thread, std::uint16_t worker) {
   worker_state* const state = worker_of(worker);
+  thread.track.identity.kernel_thread |= worker == no_worker;  // its spawn may lie before the recording
   if (thread.phase() == thread_phase::runnable) {
     thread_segment& queued = thread.track.segments.back();
     queued.next_worker = worker;

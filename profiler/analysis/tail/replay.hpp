@@ -186,15 +186,20 @@ class replay {
   void note_fork(thread_state& parent, const thread_state& child);
 
   // replay_requests.cpp: requests and steps
-  void request(const trace::event& happened);
+  void request(thread_state& actor, const trace::event& happened);
   void release_request(std::uint64_t id, open_request& open);
   void begin_step(thread_state& thread);
   void end_step(thread_state& thread, std::uint64_t& usual_ns);
   void become_idle(thread_state& thread);
 
+  // replay_skips.cpp: what began before the recording did, or went on
+  void carry(const trace::event& told);
+  void carry_state(thread_state& thread, const trace::event& told);
+  void note_unseen_hold(const thread_state& thread, std::uint64_t address);
+
   // replay_locks.cpp
   lock_state& lock_of(std::uint64_t address);
-  void acquire(const trace::event& happened);
+  void acquire(thread_state& thread, const trace::event& happened);
   void release(const trace::event& happened);
   void drop_hold(hold_list::iterator held);
   bool judge_hold(const hold& held);
@@ -207,6 +212,7 @@ class replay {
 
   std::uint64_t start_;
   std::uint64_t now_;
+  bool follows_skip_ = false;
   const stall_limits& limits_;
   const lasting_history& lasting_;
 

@@ -18,8 +18,7 @@ replay::lock_state& replay::lock_of(std::uint64_t address) {
   return lock;
 }
 
-[[gnu::flatten, gnu::noinline]] void replay::acquire(const trace::event& happened) {
-  thread_state& thread = actor_of(happened);
+[[gnu::flatten, gnu::noinline]] void replay::acquire(thread_state& thread, const trace::event& happened) {
   lock_state& lock = lock_of(happened.object);
   const bool shared = static_cast<trace::lock_mode>(happened.detail) == trace::lock_mode::shared;
   lock.name = happened.name;
@@ -53,7 +52,7 @@ replay::lock_state& replay::lock_of(std::uint64_t address) {
   thread_state& thread = actor_of(happened);
   const auto mine = std::find_if(thread.holds.rbegin(), thread.holds.rend(),
                                  [&](hold_list::iterator each) { return each->lock->id == happened.object; });
-  if (mine == thread.holds.rend()) return;  // it was taken during a loss
+  if (mine == thread.holds.rend()) return note_unseen_hold(thread, happened.object);
 
   const hold& held = **mine;
   lock_state& lock = *held.lock;

@@ -5,9 +5,8 @@
 
 namespace ldb::analysis {
 
-[[gnu::flatten, gnu::noinline]] void replay::request(const trace::event& happened) {
+[[gnu::flatten, gnu::noinline]] void replay::request(thread_state& actor, const trace::event& happened) {
   using enum trace::event_kind;
-  thread_state& actor = actor_of(happened);
   const bool begins = happened.kind == request_begin;
   auto found = begins ? requests_.try_emplace(happened.object).first : requests_.find(happened.object);
   if (found != requests_.end()) {

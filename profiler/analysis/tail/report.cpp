@@ -46,7 +46,7 @@ std::vector<finished_request> choose_timelines(const request_scan& scan, const l
     if (request.id == options.timeline_of) chosen.push_back(request);
     if (options.sampled_timelines > 0 && latency.is_slow(request)) {
       const std::uint64_t earlier = passed_ns / stride_ns;
-      add_to(passed_ns, request.latency_ns());
+      add_to(passed_ns, times(request.weight, request.latency_ns()));
       if (passed_ns / stride_ns > earlier) chosen.push_back(request);
     }
     if (slowest.size() == options.slowest_timelines && (slowest.empty() || !is_slower(request, slowest.front())))
@@ -153,13 +153,14 @@ report build_report(std::istream& input, symbolizer& symbols, const report_optio
 
   report result;
   result.process = facts.process;
-  result.duration_ns = facts.end_time;
+  result.duration_ns = facts.duration_ns();
   result.events = facts.events;
   result.lost_events = facts.lost_events;
   result.has_loss = facts.has_loss;
   result.truncated = facts.truncated;
   result.covered = facts.covered;
-  result.zones = zones.finish();
+  result.zones = zones.finish(facts);
+  result.decisions = name_decisions(facts, symbols);
   result.incomplete_requests = scan.incomplete;
   result.slowest = scan.slowest;
   result.slow_ns = options.slow_ns;

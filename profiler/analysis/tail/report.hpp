@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "profiler/analysis/blocking_graph.hpp"
+#include "profiler/analysis/decisions.hpp"
 #include "profiler/analysis/functions.hpp"
 #include "profiler/analysis/tail/charts.hpp"
 #include "profiler/analysis/tail/timeline.hpp"
@@ -75,6 +76,7 @@ struct report {
   function_report functions;
 
   zone_report zones;
+  std::vector<named_decision> decisions;  // of an adaptive recording, in order of time
 
   std::vector<std::string> warnings;
 };

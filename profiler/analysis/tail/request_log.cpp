@@ -28,11 +28,12 @@ void request_log::add(const finished_request& request) {
       request.waited_ns,
       request.handler_ns,
       request.longest_turn_ns,
-      request.legs.size()};
+      request.legs.size() << 1 | (request.weight != 1 ? 1 : 0)};
   std::array<char, most_request_bytes> bytes;
   char* end = bytes.data();
   for (const std::uint64_t number : numbers) end = trace::put_varint(end, number);
   last.bytes.append(bytes.data(), static_cast<std::size_t>(end - bytes.data()));
+  if (request.weight != 1) trace::append_varint(last.bytes, request.weight);
 
   for (const request_leg& leg : request.legs)
     for (const std::uint64_t number : {static_cast<std::uint64_t>(leg.kind), leg.thread, leg.duration_ns})
@@ -48,7 +49,9 @@ void request_log::add(const finished_request& request) {
   request.waited_ns = cursor.number();
   request.handler_ns = cursor.number();
   request.longest_turn_ns = cursor.number();
-  request.legs.resize(cursor.number());
+  const std::uint64_t rest = cursor.number();
+  request.weight = (rest & 1) != 0 ? cursor.number() : 1;
+  request.legs.resize(rest >> 1);
   for (request_leg& leg : request.legs)
     leg = {static_cast<leg_kind>(cursor.number()), cursor.number(), cursor.number()};
   whole = cursor;

@@ -17,6 +17,7 @@ enum class leg_kind : std::uint8_t {
   handled,     // by `thread`
   suspended,   // until `thread` took it up
   lost,        // events are missing, and it may have changed hands
+  skipped,     // the same, on purpose
   taken_over,  // `thread` ended the leg, and nothing says when it got the request
 };
 
@@ -35,6 +36,7 @@ struct finished_request {
   std::uint64_t waited_ns = 0;        // from arrival to `begin`; the arrival may lie before time zero
   std::uint64_t handler_ns = 0;       // from `begin` to the end: the sum of the legs
   std::uint64_t longest_turn_ns = 0;  // of its threads and their children; zero if all were short
+  std::uint64_t weight = 1;           // its delay stands for that of so many requests
   std::vector<request_leg> legs{};    // none if its first thread handled all of it
 
   std::uint64_t latency_ns() const noexcept { return waited_ns + handler_ns; }

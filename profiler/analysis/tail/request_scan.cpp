@@ -11,6 +11,7 @@ namespace ldb::analysis {
 namespace {
 
 constexpr std::uint64_t max_waited_ns = std::uint64_t{1} << 62;  // like the format's times, so that sums cannot wrap
+constexpr std::uint64_t max_weight = 1 << 16;
 constexpr std::uint64_t least_noted_turn_ns = 25'000;
 
 class request_scanner {
@@ -21,6 +22,7 @@ class request_scanner {
     using enum trace::event_kind;
     switch (happened.kind) {
       case spawn:
+      case earlier_thread:
         if (happened.object != 0) request_of_[happened.thread] = happened.object;
         return;
       case context_switch:
@@ -37,6 +39,15 @@ class request_scanner {
       case request_end:
         end_turn(happened);
         return end(happened);
+      case skip_begin:
+        return begin_skip(happened);
+      case skip_end:
+        return end_skip(happened.time);
+      case earlier_request:
+        return carry(happened);
+      case weight:
+        weight_ = std::min(happened.object, max_weight);
+        return;
       case loss_begin:
         losses_.begin(happened.worker);
         loss_times_.push_back(happened.time);
@@ -57,12 +68,14 @@ class request_scanner {
     request_leg leg;  // the one in progress
     std::uint64_t leg_start = 0;
     std::size_t losses_at_leg_start = 0;
+    bool is_in_doubt = false;
   };
 
   void end_turn(const trace::event& happened) {
     if (happened.worker == trace::no_worker) return;
 
-    const std::uint64_t length_ns = happened.time - std::exchange(turn_starts_[happened.worker], happened.time);
+    const std::uint64_t start = std::exchange(turn_starts_[happened.worker], happened.time);
+    const std::uint64_t length_ns = happened.time - std::max(start, whole_since_);
     if (length_ns >= least_noted_turn_ns) note_long_turn(happened.thread, length_ns);
   }
 
@@ -117,6 +130,38 @@ class request_scanner {
               happened.kind == trace::event_kind::request_resume ? leg_kind::handled : leg_kind::suspended, happened);
   }
 
+  // Any open request may end in it, unseen.
+  void begin_skip(const trace::event& happened) {
+    for (auto each = open_.begin(); each != open_.end(); ++each) {
+      open_request& request = each.value();
+      end_leg(request, {.time = happened.time, .thread = request.leg.thread});
+      start_leg(request, leg_kind::skipped, happened);
+      request.is_in_doubt = true;
+    }
+    forget(request_of_);
+  }
+
+  void end_skip(std::uint64_t now) {
+    for (auto each = open_.begin(); each != open_.end();) each = each->second.is_in_doubt ? open_.erase(each) : std::next(each);
+    whole_since_ = now;
+  }
+
+  void carry(const trace::event& told) {
+    using enum trace::request_step;
+    const auto step = static_cast<trace::request_step>(told.detail);
+    if (step <= began_elsewhere && !open_.contains(told.object)) {
+      begin(told);
+      if (step == began_elsewhere) open_[told.object].leg.kind = leg_kind::skipped;
+      return;
+    }
+    auto found = open_.find(told.object);
+    if (found == open_.end()) return;
+    found.value().is_in_doubt = false;
+    if (step == began_elsewhere) return;
+    end_leg(found.value(), told);
+    start_leg(found.value(), step == suspended ? leg_kind::suspended : leg_kind::handled, told);
+  }
+
   void end(const trace::event& happened) {
     auto found = open_.find(happened.object);
     if (found == open_.end()) {
@@ -126,6 +171,7 @@ class request_scanner {
     end_leg(found.value(), happened);
     finished_request& record = found.value().record;
     record.handler_ns = happened.time - record.begin;
+    record.weight = weight_;
     result_.finished.add(record);
     if (record.name >= result_.counts.size()) result_.counts.resize(record.name + std::size_t{1});
     ++result_.counts[record.name];
@@ -139,6 +185,8 @@ class request_scanner {
   std::vector<std::uint64_t> turn_starts_ = std::vector<std::uint64_t>(trace::no_worker);
   loss_tracker losses_;
   std::vector<std::uint64_t> loss_times_;
+  std::uint64_t whole_since_ = 0;  // the end of the last skip
+  std::uint64_t weight_ = 1;
 };
 
 }  // namespace

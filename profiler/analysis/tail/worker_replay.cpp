@@ -42,6 +42,13 @@ void worker_replay::enter_loop(std::uint64_t now) {
   }
 }
 
+// Its next switch says nothing of the time before.
+void worker_replay::end_skip(std::uint64_t now) {
+  if (known()) return;
+  enter(now, worker_phase::unknown);
+  last_idle_ = now;
+}
+
 void worker_replay::lose_track(std::uint64_t now) {
   track_.segments.back().phase = worker_phase::unknown;
   enter(now, worker_phase::unknown);

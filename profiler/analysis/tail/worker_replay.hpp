@@ -26,6 +26,7 @@ class worker_replay {
   void enter_loop(std::uint64_t now);
   // Its first switch came from there.
   void assume_loop() noexcept { track_.segments.back().phase = worker_phase::loop; }
+  void end_skip(std::uint64_t now);
   void lose_track(std::uint64_t now);  // the events contradict each other
 
   void kernel_event(const trace::event& happened);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "profiler/export/cause_text.hpp"
+#include "profiler/export/decision_text.hpp"
 #include "profiler/export/detail_text.hpp"
 #include "profiler/export/html/page_data.hpp"
 #include "profiler/export/report_text.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::size_t most_names = 12;
 constexpr std::size_t most_parts = 6;
-constexpr std::size_t most_notes = 20;
+constexpr std::size_t most_notes = 32;
 constexpr std::size_t most_stacks = 1500;
 constexpr std::size_t most_stack_frames = 32;
 
@@ -78,7 +79,7 @@ json stacks_data(const analysis::report& report, word_table& words) {
 }
 
 std::vector<std::string> note_lines(const analysis::report& report) {
-  const std::string text = notes_text(report);
+  const std::string text = notes_text(report) + decisions_text(report.decisions);
   std::vector<std::string> lines;
   for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)
     if (end > start) lines.push_back(text.substr(start, end - start));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "profiler/export/cause_text.hpp"
 #include "profiler/export/text.hpp"
@@ -16,8 +17,12 @@ request_tracks::request_tracks(canvas& page)
       open_count_{page.add_counter("open requests")} {}
 
 void request_tracks::add(const trace::event& happened) {
-  if (happened.kind == trace::event_kind::request_begin) {
+  const bool began_earlier = happened.kind == trace::event_kind::earlier_request &&
+                             happened.detail <= static_cast<std::uint8_t>(trace::request_step::began_elsewhere);
+  if (happened.kind == trace::event_kind::request_begin || began_earlier) {
     open_[happened.object] = happened;
+  } else if (happened.kind == trace::event_kind::skip_begin) {
+    for (const auto& [id, begun] : std::exchange(open_, {})) write(begun, happened.time, false);
   } else if (happened.kind == trace::event_kind::request_end) {
     const auto found = open_.find(happened.object);
     if (found == open_.end()) return;

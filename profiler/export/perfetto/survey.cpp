@@ -20,7 +20,9 @@ class thread_chooser {
 
   void add(const trace::event& happened) {
     using enum trace::event_kind;
-    if (happened.kind == spawn) live_[happened.thread].origin = {happened.name, happened.site};
+    if (happened.kind == spawn || happened.kind == earlier_thread)
+      live_[happened.thread].origin = {happened.name, happened.site};
+    if (happened.kind == skip_begin) turns_.clear();
     if (happened.kind == context_switch) switch_threads(happened);
     const bool joins_in = happened.kind == spawn || happened.kind == request_resume || happened.kind == request_end;
     if (request_ != nullptr && joins_in && happened.object == request_->id) weigh(happened.thread, 1);

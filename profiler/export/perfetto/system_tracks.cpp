@@ -43,6 +43,13 @@ void system_tracks::add(const trace::event& happened) {
       return;
     case trace::event_kind::loss_end:
       return end_loss(happened.worker, now, happened.object);
+    case trace::event_kind::skip_begin:
+      for (const auto& [worker, state] : workers_) end_absence(worker, now, {{"end", "not recorded"}});
+      skipping_since_ = now;
+      return;
+    case trace::event_kind::skip_end:
+      if (skipping_since_ != 0) page_.slice(gaps_, std::min(skipping_since_, now), now, "not recorded");
+      return;
     case trace::event_kind::details_lost:
       page_.slice(gaps_, now, now, lost_detail_text(happened.detail), {{"count", happened.object}});
       return;

@@ -31,6 +31,7 @@ class system_tracks {
 
   canvas& page_;
   lane_set gaps_;
+  std::uint64_t skipping_since_ = 0;
   std::map<std::uint16_t, worker_state> workers_;
 };
 

@@ -25,6 +25,12 @@ void turn_tracks::add(const trace::event& happened) {
     case trace::event_kind::context_switch:
       leave(happened);
       return run(happened);
+    case trace::event_kind::skip_begin:
+      return begin_skip(happened.time);
+    case trace::event_kind::earlier_thread:
+      return introduce(happened);
+    case trace::event_kind::earlier_state:
+      return carry_state(happened);
     case trace::event_kind::loss_begin:
       return begin_loss(happened);
     case trace::event_kind::loss_end:
@@ -61,6 +67,34 @@ void turn_tracks::spawn(const trace::event& happened) {
   if (!std::exchange(thread.is_counted_live, true)) live_.set(happened.time, live_.value() + 1);
   thread.readied_by = happened;
   enter(happened.thread, thread, happened.time, phase::runnable);
+}
+
+void turn_tracks::introduce(const trace::event& told) {
+  thread_state& thread = state_of(told.thread);
+  thread.origin = {told.name, told.site};
+  if (!std::exchange(thread.is_counted_live, true)) live_.set(told.time, live_.value() + 1);
+}
+
+void turn_tracks::carry_state(const trace::event& told) {
+  const trace::reason why = trace::earlier_reason(told);
+  if (why == trace::reason::none) return run({.time = told.time, .worker = told.worker, .other = told.thread});
+  thread_state& thread = state_of(told.thread);
+  enter(told.thread, thread, told.time, trace::is_wait(why) ? phase::waiting : phase::runnable);
+  thread.worker = told.worker;
+  thread.waits_in = why;
+  thread.waits_at = told.site;
+}
+
+// Any thread may end in it, and those that matter afterwards are told of again.
+void turn_tracks::begin_skip(std::uint64_t time) {
+  for (const auto& [worker, open] : turns_) end_turn(worker, time, "not recorded");
+  for (auto each = threads_.begin(); each != threads_.end(); ++each) {
+    mark(each.value().readied_by, false);
+    write_state(each->first, each->second, time);
+  }
+  analysis::forget(threads_);
+  runnable_.set(time, 0);
+  live_.set(time, 0);
 }
 
 void turn_tracks::wake(const trace::event& happened) {

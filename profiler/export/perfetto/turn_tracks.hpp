@@ -47,6 +47,9 @@ class turn_tracks {
 
   thread_state& state_of(trace::thread_id id);
   void spawn(const trace::event& happened);
+  void introduce(const trace::event& told);
+  void carry_state(const trace::event& told);
+  void begin_skip(std::uint64_t time);
   void wake(const trace::event& happened);
   void leave(const trace::event& happened);
   void run(const trace::event& happened);
