@@ -1,6 +1,6 @@
 base_includes = [source_root, include_directories('include')]
 
-base_names = ['cgroup.cpp', 'check.cpp', 'clock.cpp', 'cpu_count.cpp', 'errno.cpp', 'file.cpp', 'fork.cpp', 'quantity.cpp', 'spin_lock.cpp']
+base_names = ['cgroup.cpp', 'check.cpp', 'clock.cpp', 'cpu_count.cpp', 'errno.cpp', 'file.cpp', 'fork.cpp', 'quantity.cpp', 'service_thread.cpp', 'spin_lock.cpp']
 
 base_lib = static_library(
   'ldb-base',

@@ -33,4 +33,8 @@ std::thread start_service_thread(const char* name, Function function) {
   }};
 }
 
+// From Linux 6.12 a thread with a shorter slice preempts at its wake-up. Otherwise it would wait until a worker's slice
+// is over, which takes milliseconds. It needs no privilege.
+void ask_for_short_slices() noexcept;
+
 }  // namespace ldb::detail

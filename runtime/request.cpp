@@ -41,31 +41,46 @@ std::uint64_t new_request_id() noexcept {
   return here != nullptr ? here->new_thread_id() : detail::allocate_thread_ids(1);
 }
 
-std::uint64_t nanoseconds_since(const std::optional<detail::socket_arrival>& arrival) noexcept {
-  if (!arrival) return 0;
-  const detail::tick_clock& clock = detail::active_recorder()->clock();
-  return arrival->earlier_ns + clock.nanoseconds_between(arrival->ticks, clock.before());
+// Zero if there is none, or if it is from an earlier recording.
+std::uint64_t take_arrival(const detail::recorder& active) noexcept {
+  const std::optional<detail::socket_arrival> arrival = context().take_arrival();
+  if (!arrival || arrival->ticks < active.resumed_at()) return 0;
+  const std::uint64_t read = detail::as_arrival(active.clock(), arrival->ticks);
+  return read - std::min(read - 1, arrival->earlier_ns);
 }
 
-void record(event_kind kind, std::uint64_t request) noexcept {
-  detail::record_event({.kind = kind, .thread = detail::current_thread().id, .object = request});
+void record(event_kind kind, std::uint64_t request, std::uint64_t arrival = 0) noexcept {
+  detail::record_event({.kind = kind, .thread = detail::current_thread().id, .other = arrival, .object = request});
 }
 
 }  // namespace
 
+// The semaphores are the library's own, so this check cannot be in the header.
 void request::begin(std::string_view name, bool from_arrival) noexcept {
-  if (!detail::caller_records()) return;
+  if (detail::recording.load(detail::relaxed) || (ldb_request_start_semaphore | ldb_request_end_semaphore) != 0) [[unlikely]]
+    begin_observed(name, from_arrival);
+}
+
+[[gnu::noinline]] void request::begin_observed(std::string_view name, bool from_arrival) noexcept {
   id_ = new_request_id();
-  detail::record_event({.kind = event_kind::request_begin,
-                        .name = detail::dictionary::of_process().request_name(name),
-                        .thread = detail::current_thread().id,
-                        .other = from_arrival ? nanoseconds_since(context().take_arrival()) : 0,
-                        .object = id_});
+  const trace::thread_id thread = detail::current_thread().id;
+  LDB_TRACEPOINT(request_start, id_, thread, name.data(), name.size());
+  if (detail::caller_records()) {
+    const detail::recorder& active = *detail::active_recorder();
+    arrival_ = from_arrival ? take_arrival(active) : 0;
+    const std::uint64_t now = detail::record_event({.kind = event_kind::request_begin,
+                                                    .name = detail::dictionary::of_process().request_name(name),
+                                                    .thread = thread,
+                                                    .other = arrival_,
+                                                    .object = id_});
+    if (arrival_ == 0) arrival_ = detail::as_arrival(active.clock(), now);
+  }
   enter_thread();
 }
 
 void request::end() noexcept {
-  record(event_kind::request_end, id_);
+  LDB_TRACEPOINT(request_end, id_, detail::current_thread().id);
+  record(event_kind::request_end, id_, arrival_);
   leave_thread();
   id_ = 0;
 }

@@ -12,6 +12,8 @@
 #include "base/immortal.hpp"
 #include "profiler/recorder/recorder.hpp"
 #include "runtime/io/signals.hpp"
+#include "runtime/profiling/control.hpp"
+#include "runtime/profiling/roster.hpp"
 #include "runtime/profiling/session.hpp"
 #include "runtime/settings.hpp"
 #include "sched/lifecycle.hpp"
@@ -71,13 +73,12 @@ start_options options_for(const spawn_options* options, const void* spawn_site) 
 
 }  // namespace
 
-runtime::runtime(const config& chosen, const scheduler_settings& settings, chosen_backend backend,
-                 std::vector<event_ring*> rings)
-    : scheduler{settings, std::move(backend.pollers), rings},
+runtime::runtime(const config& chosen, const scheduler_settings& settings, chosen_backend backend, bool allows_control)
+    : scheduler{settings, std::move(backend.pollers)},
       grace_{std::min<std::chrono::milliseconds>(chosen.grace, longest_grace)},
       backend_name_{std::move(backend.name)},
       backend_reason_{std::move(backend.reason)},
-      rings_{std::move(rings)},
+      allows_control_{allows_control},
       blocking_{static_cast<std::size_t>(chosen.blocking_threads)} {}
 
 runtime* runtime::start(const config& wanted) {
@@ -89,23 +90,24 @@ runtime* runtime::start(const config& wanted) {
 
   chosen_backend backend = choose_backend(chosen.io, workers);
   const observation observing = start_profiling(variables, workers, backend.name);
-  const std::vector<event_ring*> rings =
-      active_recorder() != nullptr ? active_recorder()->open_rings(workers) : std::vector<event_ring*>{};
   const stack_settings stacks{.stack_bytes = chosen.stack_bytes,
                               .most_bytes = chosen.max_stack_bytes,
                               .guard_every_chunk = variables.guard_chunks,
                               .abort_thread = abort_thread_on};
+  const scheduler_settings settings{
+      cpus, stacks, chosen.shuffle_seed, observing, chosen.scheduler == scheduling::graph, memory_limit_for(chosen)};
+  auto* const started = new runtime{chosen, settings, std::move(backend), variables.control};
   try {
-    const scheduler_settings settings{
-        cpus, stacks, chosen.shuffle_seed, observing, chosen.scheduler == scheduling::graph, memory_limit_for(chosen)};
-    auto* const started = new runtime{chosen, settings, std::move(backend), rings};
-    if (settings.follows_graph && chosen.memory_limit.value_or(0) != 0 && !started->resources().counts_heap())
-      warn("the memory limit covers only the stacks. To count the heap, build with ldb-c++ or link ldbrt-malloc");
-    return started;
+    roster::of_process().join(*started, started->backend_name_);
   } catch (...) {
-    if (!rings.empty()) active_recorder()->close_rings(rings);
+    started->stop(never);
+    delete started;
     throw;
   }
+  if (variables.control) open_control();
+  if (settings.follows_graph && chosen.memory_limit.value_or(0) != 0 && !started->resources().counts_heap())
+    warn("the memory limit covers only the stacks. To count the heap, build with ldb-c++ or link ldbrt-malloc");
+  return started;
 }
 
 // True if every thread has ended. Kernel threads may spawn into this runtime until it returns.
@@ -146,10 +148,12 @@ void runtime::name_remaining_threads() {
 void runtime::shut_down(runtime* ending) noexcept {
   ending->cancel_all();
   const bool threads_ended = ending->wait_for_threads_and_withdraw();
+  roster::of_process().leave(*ending);
   const bool workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
   if (!threads_ended) ending->name_remaining_threads();
   ending->blocking_.stop();
-  if (workers_ended && !ending->rings_.empty()) active_recorder()->close_rings(ending->rings_);
+  if (workers_ended) close_rings_of(*ending);
+  if (ending->allows_control_) close_control();
 
   if (workers_ended && ending->live_threads() == 0) {
     delete ending;
@@ -248,9 +252,9 @@ ldb::statistics ldb::stats() {
   } else if (const std::lock_guard lock{directory().mutex}; !directory().running.empty()) {
     all = directory().running.back()->stats();
   }
-  if (const recorder* const recording = active_recorder()) {
-    all.lost_events = recording->lost_events();
-    all.lost_details = recording->lost_details();
+  if (const recorder* const active = active_recorder()) {
+    all.lost_events = active->lost_events();
+    all.lost_details = active->lost_details();
   }
   return all;
 }

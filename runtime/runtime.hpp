@@ -26,8 +26,7 @@ class runtime : public scheduler {
   statistics stats();
 
  private:
-  runtime(const config& chosen, const scheduler_settings& settings, chosen_backend backend,
-          std::vector<event_ring*> rings);
+  runtime(const config& chosen, const scheduler_settings& settings, chosen_backend backend, bool allows_control);
 
   bool wait_for_threads_and_withdraw();
   void name_remaining_threads();
@@ -36,7 +35,7 @@ class runtime : public scheduler {
   const deadline::clock::duration grace_;
   const std::string backend_name_;
   const std::string backend_reason_;
-  const std::vector<event_ring*> rings_;
+  const bool allows_control_;
   blocking_pool blocking_;
 };
 

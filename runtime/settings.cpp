@@ -19,6 +19,11 @@ constexpr std::chrono::microseconds shortest_tick{1};
 constexpr std::chrono::microseconds shortest_sample_period{100};
 constexpr std::chrono::seconds longest_period{1};
 
+constexpr std::chrono::milliseconds shortest_dump_interval{100};
+constexpr std::chrono::hours longest_dump_interval{24};
+constexpr std::size_t min_dump_limit = 1 << 10;
+constexpr std::size_t max_dump_limit = std::size_t{1} << 50;
+
 template <typename Number>
 std::optional<Number> within(std::optional<std::uint64_t> value, Number least, Number most) {
   if (!value || *value < static_cast<std::uint64_t>(least) || *value > static_cast<std::uint64_t>(most))
@@ -49,6 +54,20 @@ std::optional<std::size_t> parse_memory_limit(std::string_view text) {
   const std::string word = normalized(text);
   if (parse_switch(word) == false || word == "none" || word == "unlimited" || word == "max") return 0;
   return within(parse_size(text), min_memory_limit, max_memory_limit);
+}
+
+std::optional<profile_mode> parse_profile_mode(std::string_view text) {
+  const std::string word = normalized(text);
+  if (const auto is_on = parse_switch(word)) return *is_on ? profile_mode::whole : profile_mode::off;
+  if (word == "full" || word == "all") return profile_mode::whole;
+  if (word == "flight" || word == "flight-recorder" || word == "flight_recorder") return profile_mode::flight;
+  if (word == "adaptive") return profile_mode::adaptive;
+  return std::nullopt;
+}
+
+std::optional<std::chrono::nanoseconds> parse_dump_interval(std::string_view text) {
+  const auto interval = parse_duration(text);
+  return interval && *interval >= shortest_dump_interval && *interval <= longest_dump_interval ? interval : std::nullopt;
 }
 
 std::optional<clock_choice> parse_clock(std::string_view text) {
@@ -113,7 +132,7 @@ environment parse_environment(const std::function<const char*(const char*)>& loo
   read("LDB_MEMORY_LIMIT", found.memory_limit, parse_memory_limit, std::string{size_forms} + ", from 1M; or none");
   read("LDB_GUARD_CHUNKS", found.guard_chunks, parse_switch, std::string{switch_forms});
   read("LDB_SHUFFLE", found.shuffle_seed, parse_count, "a whole number, as the seed");
-  read("LDB_PROFILE", found.profile, parse_switch, std::string{switch_forms});
+  read("LDB_PROFILE", found.profile, parse_profile_mode, "flight or adaptive; " + std::string{switch_forms});
   read("LDB_OUTPUT", found.output, path, "");
   read("LDB_SLOW", found.slow, parse_duration, std::string{duration_forms});
   read("LDB_BUFFER", found.buffer_bytes, size_within(min_buffer_bytes, max_buffer_bytes),
@@ -123,6 +142,14 @@ environment parse_environment(const std::function<const char*(const char*)>& loo
        std::string{duration_forms} + ", from 100us to 1s; or off");
   read("LDB_CLOCK", found.clock, parse_clock, "auto, precise or monotonic");
   read("LDB_KERNEL_EVENTS", found.kernel_events, parse_kernel_source, "auto, perf, schedstat, rusage or off");
+  read("LDB_DUMP_INTERVAL", found.dump_interval, parse_dump_interval, std::string{duration_forms} + ", from 100ms to 24h");
+  read("LDB_DUMP_LIMIT", found.dump_limit, size_within(min_dump_limit, max_dump_limit), std::string{size_forms} + ", from 1K");
+  // Whoever sets it at all most likely means to forbid.
+  if (const char* const text = lookup("LDB_CONTROL"); text != nullptr && !normalized(text).empty()) {
+    found.control = parse_switch(text).value_or(false);
+    if (!parse_switch(text))
+      found.complaints.push_back("LDB_CONTROL=" + in_quotes(text) + " is taken as 0. Use " + std::string{switch_forms} + ".");
+  }
   read("LDB_GRAPH", found.graph, path, "");
   read("LDB_PROF", found.ldbprof, path, "");
   return found;

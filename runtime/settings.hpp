@@ -22,6 +22,7 @@ inline constexpr std::size_t max_linked_stack_bytes = std::size_t{512} << 30;
 inline constexpr std::size_t min_memory_limit = 1 << 20;
 inline constexpr std::size_t max_memory_limit = std::size_t{1} << 50;
 
+enum class profile_mode { off, whole, flight, adaptive };
 enum class clock_choice { automatic, precise, monotonic };
 
 struct environment {
@@ -34,7 +35,7 @@ struct environment {
   scheduling scheduler = scheduling::graph;
   std::optional<std::size_t> memory_limit;
 
-  bool profile = false;
+  profile_mode profile = profile_mode::off;
   std::string output;
   std::chrono::nanoseconds slow{0};
   std::size_t buffer_bytes = 16 << 20;
@@ -42,6 +43,9 @@ struct environment {
   std::chrono::nanoseconds sample_period = std::chrono::milliseconds{1};
   clock_choice clock = clock_choice::automatic;
   kernel_source kernel_events = kernel_source::perf;
+  std::chrono::nanoseconds dump_interval = std::chrono::seconds{1};
+  std::size_t dump_limit = 256 << 20;
+  bool control = true;
   std::string graph;
   std::string ldbprof;
 

@@ -4,8 +4,6 @@
 
 namespace ldb::detail {
 
-atomic<bool> recording{false};
-
 const char* keep_name(std::string_view name) noexcept {
   dictionary& names = dictionary::of_process();
   return names.text_of(names.name(name)).data();

@@ -17,18 +17,20 @@ class kernel_thread_probe {
   void begin() noexcept {
     if (probe_ == nullptr && ldb_frame_levels.load(relaxed) != 0 && introduce_kernel_thread()) {
       destination_ = active_recorder();
-      probe_ = destination_->open_probe(trace::no_worker, {}, {});
+      probe_ = destination_->open_probe(observed_thread::current(), trace::no_worker, {}, {});
     }
-    if (probe_ != nullptr) probe_->begin_turn(destination_->clock().after(), kernel_thread_record().id, 0, 0);
+    is_in_turn_ = probe_ != nullptr && recording.load(relaxed);
+    if (is_in_turn_) probe_->begin_turn(destination_->clock().after(), kernel_thread_record().id, 0, 0);
   }
 
   void end() noexcept {
-    if (probe_ != nullptr) probe_->begin_turn(destination_->clock().after(), trace::no_thread, 0, 0);
+    if (is_in_turn_) probe_->begin_turn(destination_->clock().after(), trace::no_thread, 0, 0);
   }
 
  private:
   recorder* destination_ = nullptr;
   probe* probe_ = nullptr;
+  bool is_in_turn_ = false;
 };
 
 }  // namespace ldb::detail

@@ -17,24 +17,28 @@ namespace {
   return *thread.notes;
 }
 
-// Puts the thread on the start node of its spawn site.
-[[gnu::cold, gnu::noinline]] void track_from_start(thread_record& thread, const tick_clock& clock,
-                                                   std::uint32_t weight) {
+// Passes the parent's request on. With a weight, it puts the thread on the start node of its spawn site. Gives that site,
+// which must be the same chain whether the thread is tracked or not.
+[[gnu::cold, gnu::noinline]] trace::chain_id observe_spawn(thread_record& thread, const tick_clock& clock, std::uint32_t weight) {
   thread_state& parent = *current_thread().state;
-  thread_notes& notes = notes_of(thread);
-  notes.request = parent.requests.current();
-  notes.cursor.begin({current_chain(parent), trace::reason::start}, weight, clock.after());
-  thread.tracked = true;
+  if (const std::uint64_t request = parent.requests.current()) notes_of(thread).request = request;
+  const trace::chain_id site = current_chain(parent);
+  if (weight != 0) {
+    notes_of(thread).cursor.begin({site, trace::reason::start}, weight, clock.after());
+    thread.tracked = true;
+  }
+  return site;
 }
 
-[[gnu::cold, gnu::noinline]] void record_spawn(const thread_record& thread, bool pinned) noexcept {
+[[gnu::cold, gnu::noinline]] void record_spawn(const thread_record& thread, trace::chain_id site, bool pinned) noexcept {
+  const thread_notes* const notes = thread.notes;
   record_event({.kind = trace::event_kind::spawn,
                 .detail = pinned ? std::uint8_t{trace::spawned_pinned} : std::uint8_t{0},
-                .site = thread.notes->cursor.node.site,
-                .name = dictionary::of_process().name(thread.notes->name),
+                .site = site,
+                .name = notes != nullptr ? dictionary::of_process().name(notes->name) : trace::no_name,
                 .thread = thread.id,
                 .other = current_thread().id,
-                .object = thread.notes->request});
+                .object = notes != nullptr ? notes->request : 0});
 }
 
 [[noreturn, gnu::noinline]] void terminate_for_exception(thread_record& thread) noexcept {
@@ -90,6 +94,7 @@ LDB_BESIDE_THREAD_MAIN transfer end_thread(thread_record& self) noexcept {
     thread_record& joiner = self.joiner->thread();
     self.joining.store(join_state::finished, release);
     worker* const here = worker::current();
+    LDB_TRACEPOINT(wake, joiner.id, state.id);
     if (here->observing().records()) [[unlikely]]
       record_wake(joiner, outcome::woken, 0);
     if (stays_with(here, joiner)) successor = &joiner;
@@ -121,8 +126,10 @@ void start_thread(scheduler& owner, thread_record& thread, const start_options& 
 
   if (!options.name.empty()) notes_of(thread).name = options.name;
   const observation& observing = owner.settings().observing;
-  if (here == nullptr || here->observing().count_point()) [[unlikely]]
-    track_from_start(thread, observing.clock, here != nullptr ? here->observing().take_sample() : 1);
+  const bool is_sampled = here == nullptr || here->observing().count_point();
+  trace::chain_id site = trace::no_chain;
+  if (is_sampled || recording.load(relaxed)) [[unlikely]]
+    site = observe_spawn(thread, observing.clock, !is_sampled ? 0 : here != nullptr ? here->observing().take_sample() : 1);
   if (here != nullptr) [[likely]] {
     here->stacks().reserve();
   } else {
@@ -146,7 +153,8 @@ void start_thread(scheduler& owner, thread_record& thread, const start_options& 
       static_cast<void>(thread.slot.cancel());
   }
   if (first.observing().records()) [[unlikely]]
-    record_spawn(thread, options.pinned);
+    record_spawn(thread, site, options.pinned);
+  LDB_TRACEPOINT(spawn, thread.id, ldb_spawn_semaphore != 0 ? id_of_running(here) : 0, thread.spawn_site);
   if (options.on_commit != nullptr) options.on_commit(thread.body());
 
   if (&first == here) [[likely]] {

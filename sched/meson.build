@@ -1,7 +1,10 @@
 sched_includes = include_directories('include')
 
+cxx.has_header('sys/sdt.h', required: true)
+
 sched_names = [
   'blocking_graph.cpp',
+  'census.cpp',
   'gauge.cpp',
   'idle_workers.cpp',
   'lifecycle.cpp',
@@ -17,6 +20,7 @@ sched_names = [
   'thread.cpp',
   'thread_locals.cpp',
   'timer_heap.cpp',
+  'tracepoints.cpp',
   'worker_loop.cpp',
   'worker_steal.cpp',
   'worker_steer.cpp',

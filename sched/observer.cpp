@@ -21,24 +21,28 @@ constexpr std::uint32_t longest_sample_period = 512;
 constexpr std::int64_t low_descriptor_limit = 2048;
 constexpr std::int64_t most_foreign_in_a_turn = 4;
 
-atomic<recorder*> kernel_threads_recorder{nullptr};
+atomic<recorder*> installed_recorder{nullptr};
 
 // The child is not on a worker, whatever called fork(), and the parent's rings and trace are not its own.
 const in_forked_child become_kernel_thread{[] {
   ldb_current_worker = nullptr;
-  kernel_threads_recorder.store(nullptr, relaxed);
+  ldb_running_thread = trace::no_thread;
+  recording.store(false, relaxed);
+  installed_recorder.store(nullptr, relaxed);
 }};
 
 }  // namespace
 
-observer::observer(observation settings, event_ring* ring, policy& steering, std::uint64_t seed)
-    : ring_{ring}, settings_{settings}, random_{seed}, steering_{steering} {}
+constinit atomic<bool> recording{false};
+
+observer::observer(observation settings, policy& steering, std::uint64_t seed)
+    : settings_{settings}, random_{seed}, steering_{steering} {}
 
 void observer::attach(const stack_cache& stacks, const gauge& resources, std::int32_t* alarm) noexcept {
   alarm_ = alarm;
   heap_ = resources.heap_of_caller();
   if (heap_ != nullptr) heap_->alarm = alarm;
-  if (!records()) return;
+  sampler::unblock_signal();
   const auto find = [](const void* cache, std::uintptr_t stack_pointer, std::uintptr_t stack_top,
                        std::span<address_range> pieces) noexcept {
     const auto read = [](std::uintptr_t address, auto& into) {
@@ -51,20 +55,54 @@ void observer::attach(const stack_cache& stacks, const gauge& resources, std::in
     });
     return count;
   };
+  const std::lock_guard lock{outside_mutex_};
+  view_ = {observed_thread::current(), {find, &stacks}};
+  open_probe();
+}
+
+void observer::equip(recorder& destination, event_ring& ring) noexcept {
+  const std::lock_guard lock{outside_mutex_};
+  trace_clock_ = destination.clock();
+  ring_.store(&ring, release);
+  open_probe();
+}
+
+// Whichever of attach() and equip() comes second does it.
+void observer::open_probe() noexcept {
+  if (!view_ || ring() == nullptr) return;
   const std::span<const char> links = link_code();
-  probe_ = active_recorder()->open_probe(number(), {find, &stacks},
-                                         {reinterpret_cast<std::uintptr_t>(links.data()), links.size()});
+  probe_.store(active_recorder()->open_probe(view_->thread, number(), view_->stacks,
+                                             {reinterpret_cast<std::uintptr_t>(links.data()), links.size()}),
+               release);
+}
+
+std::optional<observer::outside_view> observer::view() const noexcept {
+  const std::lock_guard lock{outside_mutex_};
+  return view_;
 }
 
 void observer::detach() noexcept {
   if (heap_ != nullptr) heap_->alarm = nullptr;
-  if (probe_ != nullptr) active_recorder()->close_probe(*std::exchange(probe_, nullptr));
+  const std::lock_guard lock{outside_mutex_};
+  view_.reset();
+  if (probe* const own = probe_.exchange(nullptr, relaxed)) active_recorder()->close_probe(*own);
 }
 
-[[gnu::cold, gnu::noinline]] void observer::look_at_kernel(std::uint64_t now) noexcept {
-  const auto [delay, move] = probe_->kernel->look(now);
+[[gnu::cold, gnu::noinline]] void observer::look_at_kernel(probe& own, std::uint64_t now) noexcept {
+  const auto [delay, move] = own.kernel->look(now);
   for (const trace::event& found : {delay, move})
-    if (found.kind != trace::event_kind{}) ring_->push(found);
+    if (found.kind != trace::event_kind{}) ring()->push(found);
+}
+
+inline void observer::begin_turn(probe& own, thread_state* from, const thread_record* to, std::uint64_t now) noexcept {
+  if (own.kernel->is_time_to_look(now)) [[unlikely]]
+    look_at_kernel(own, now);
+  const thread_state* const next = to != nullptr ? to->state : nullptr;
+  const std::uintptr_t left =
+      next != nullptr
+          ? own.begin_turn(now, next->id, reinterpret_cast<std::uintptr_t>(next->stack.high), next->innermost_frame)
+          : own.begin_turn(now, trace::no_thread, 0, 0);
+  if (from != nullptr) from->innermost_frame = left;
 }
 
 // A low limit can be reached within the first millisecond, so there the first samples count descriptors too.
@@ -136,23 +174,22 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
 
 [[gnu::noinline]] bool observer::on_switch(thread_state* from, bool from_is_tracked, thread_record* to,
                                            const blocking_point& point) noexcept {
-  const std::uint64_t now = settings_.clock.after();
-  if (to != nullptr && to->tracked) to->state->cursor.resumed_at = now;
-
-  // First, for the graph may call the program's operator new, whose call then belongs after the switch.
-  if (probe_ != nullptr) {
-    if (probe_->kernel->is_time_to_look(now)) [[unlikely]]
-      look_at_kernel(now);
-    const thread_state* const next = to != nullptr ? to->state : nullptr;
-    const std::uintptr_t left =
-        next != nullptr ? probe_->begin_turn(now, next->id, reinterpret_cast<std::uintptr_t>(next->stack.high),
-                                             next->innermost_frame)
-                        : probe_->begin_turn(now, trace::no_thread, 0, 0);
-    if (from != nullptr) from->innermost_frame = left;
+  const bool is_recorded = records();
+  const std::uint64_t trace_time = is_recorded ? trace_clock_.after() : 0;
+  if (is_recorded) {
+    set_stamp(stamp_of(trace_clock_.counts_cycles() ? trace_time : cycle_count()));
+    point.since = stamp() | (point.since & has_no_slot);
+    // First, for the graph may call the program's operator new, whose call then belongs after the switch.
+    if (probe* const own = own_probe()) begin_turn(*own, from, to, trace_time);
   }
 
-  trace::graph_node node{trace::no_chain, point.why};
+  // An exact graph has the trace's clock.
   const bool sampled = from != nullptr && points_until_sample_ <= 0;
+  const bool to_is_tracked = to != nullptr && to->tracked;
+  const std::uint64_t now = is_recorded && settings_.exact ? trace_time : sampled || from_is_tracked || to_is_tracked ? settings_.clock.after() : 0;
+  if (to_is_tracked) to->state->cursor.resumed_at = now;
+
+  trace::graph_node node{trace::no_chain, point.why};
   if (sampled || from_is_tracked) {
     // The graph's own tables are no thread's doing.
     const std::int64_t heap_before = own_changes().memory;
@@ -164,11 +201,13 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
       from->cursor.stack_units = stack_units_of(own_frame_bytes(from->stack));
     }
     if (sampled) from->cursor.begin(node, take_sample(), now);
+  } else if (is_recorded && from != nullptr && point.why != trace::reason::exit) {
+    node.site = current_chain(*from);
   }
 
-  if (records()) {
+  if (is_recorded) {
     if (from != nullptr) from->requests.on_wait(point.why);
-    ring_->push({.time = now,
+    ring()->push({.time = trace_time,
                  .kind = trace::event_kind::context_switch,
                  .detail = static_cast<std::uint8_t>(point.why),
                  .site = node.site,
@@ -188,31 +227,30 @@ trace::chain_id current_chain(thread_state& caller) noexcept {
   return dictionary::of_process().chain(std::span{addresses}.first(walk_frames(caller.stack, addresses)));
 }
 
-void record_kernel_threads_to(recorder& destination) noexcept { kernel_threads_recorder.store(&destination, release); }
+void install_recorder(recorder& destination) noexcept { installed_recorder.store(&destination, release); }
 
-recorder* active_recorder() noexcept { return kernel_threads_recorder.load(acquire); }
+recorder* active_recorder() noexcept { return installed_recorder.load(acquire); }
 
 bool caller_records() noexcept {
   worker* const self = worker::current();
-  return self != nullptr ? self->observing().records() : active_recorder() != nullptr;
+  return self != nullptr ? self->observing().records() : recording.load(acquire);
 }
 
 [[gnu::noinline]] bool introduce_kernel_thread() noexcept {
   static constinit thread_local const recorder* introduced_to = nullptr;
+  if (!recording.load(acquire)) return false;
   recorder* const destination = active_recorder();
-  if (destination != nullptr && std::exchange(introduced_to, destination) != destination)
+  if (std::exchange(introduced_to, destination) != destination)
     destination->record_from_kernel_thread({.kind = trace::event_kind::spawn,
                                             .detail = trace::spawned_kernel_thread,
                                             .thread = kernel_thread_record().id});
-  return destination != nullptr;
+  return true;
 }
 
-void record_event(const trace::event& happened) noexcept {
-  if (worker* const self = worker::current()) {
-    if (self->observing().records()) self->observing().record(happened);
-  } else if (introduce_kernel_thread()) {
-    active_recorder()->record_from_kernel_thread(happened);
-  }
+std::uint64_t record_event(const trace::event& happened) noexcept {
+  if (worker* const self = worker::current())
+    return self->observing().records() ? self->observing().record(happened) : 0;
+  return introduce_kernel_thread() ? active_recorder()->record_from_kernel_thread(happened) : 0;
 }
 
 }  // namespace ldb::detail

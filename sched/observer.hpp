@@ -1,11 +1,16 @@
 // What one worker tells the blocking graph and the trace. A switch pays one branch for it.
 //
-// Under LDB_GRAPH or LDB_PROFILE it sees every blocking point. Otherwise it samples: it takes the call chain at one
+// The trace gets every switch while the process records, which may begin and end at any time.
+//
+// Under LDB_GRAPH or LDB_PROFILE=1 the graph gets every blocking point. Otherwise it samples: it takes the call chain at one
 // point, marks the thread as tracked, and takes it again at that thread's next point, which gives one edge. It
 // also sees every point while the policy steers, and tells the policy of each edge.
 #pragma once
 
 #include <cstdint>
+#include <ldb/detail/recording.hpp>
+#include <mutex>
+#include <optional>
 
 #include "base/clock.hpp"
 #include "base/random.hpp"
@@ -21,11 +26,22 @@ namespace ldb::detail {
 
 class recorder;
 
+// When something began, as far as that is known without reading a clock for it: a cycle count, with flags in its lowest
+// bits.
+enum stamp_flags : std::uint64_t {
+  may_be_later = 1,  // the worker has switched since, without reading the clock
+  has_no_slot = 2,     // a join that lets its child run in its place
+  all_stamp_flags = 3,
+};
+
+inline std::uint64_t stamp_of(std::uint64_t cycles) noexcept { return cycles & ~std::uint64_t{all_stamp_flags}; }
+
 // Why a thread leaves its worker, and what it waits for.
 struct blocking_point {
   trace::reason why;
   std::uint64_t object = 0;
   const char* name = nullptr;
+  mutable std::uint64_t since = 0;  // a stamp, which the worker sets
 };
 
 struct observation {
@@ -35,15 +51,36 @@ struct observation {
 
 class observer {
  public:
-  observer(observation settings, event_ring* ring, policy& steering, std::uint64_t seed);
+  observer(observation settings, policy& steering, std::uint64_t seed);
 
   // On the worker's kernel thread, before its first switch and after its last. It zeroes `alarm` when the
   // worker's threads have acquired enough to be worth a look.
   void attach(const stack_cache& stacks, const gauge& resources, std::int32_t* alarm) noexcept;
   void detach() noexcept;
 
-  bool records() const noexcept { return ring_ != nullptr; }
-  std::uint16_t number() const noexcept { return records() ? ring_->worker() : trace::no_worker; }  // in the trace
+  // For any kernel thread.
+
+  // Once, before the process records or the worker has a thread.
+  void equip(recorder& destination, event_ring& ring) noexcept;
+  event_ring* ring() const noexcept { return ring_.load(acquire); }
+  probe* own_probe() const noexcept { return probe_.load(acquire); }
+
+  // Empty before attach() and after detach().
+  struct outside_view {
+    observed_thread thread;
+    stack_finder stacks;
+  };
+  std::optional<outside_view> view() const noexcept;
+
+  bool records() const noexcept { return recording.load(acquire) && ring() != nullptr; }
+  std::uint16_t number() const noexcept { return ring() != nullptr ? ring()->worker() : trace::no_worker; }  // in the trace
+
+  // Of the worker's latest switch.
+  std::uint64_t stamp() const noexcept { return stamp_.load(relaxed); }
+
+  // For its own.
+
+  void set_stamp(std::uint64_t latest) noexcept { stamp_.store(latest, relaxed); }
 
   std::uint64_t now() const noexcept { return settings_.clock.after(); }
 
@@ -68,24 +105,29 @@ class observer {
   // The weight of the sample that count_point() asked for.
   std::uint32_t take_sample() noexcept;
 
-  // Sets the event's time.
-  void record(trace::event happened) noexcept {
-    happened.time = settings_.clock.after();
-    ring_->push(happened);
+  // Sets the event's time, and gives it.
+  std::uint64_t record(trace::event happened) noexcept {
+    happened.time = trace_clock_.after();
+    ring()->push(happened);
+    return happened.time;
   }
 
   void before_rest() noexcept {
-    if (records() && ring_->is_losing()) ring_->try_to_end_gap(settings_.clock.after());
+    if (records() && ring()->is_losing()) ring()->try_to_end_gap(trace_clock_.after());
   }
 
  private:
-  void look_at_kernel(std::uint64_t now) noexcept;
+  void open_probe() noexcept;
+  void begin_turn(probe& own, thread_state* from, const thread_record* to, std::uint64_t now) noexcept;
+  void look_at_kernel(probe& own, std::uint64_t now) noexcept;
   trace::amounts own_changes() const noexcept { return {heap_ != nullptr ? heap_->net() : 0, own_descriptors_}; }
   void end_edge(thread_state& from, trace::graph_node reached, std::uint64_t now) noexcept;
 
   std::int32_t points_until_sample_ = 1;
-  event_ring* const ring_;
-  probe* probe_ = nullptr;
+  atomic<std::uint64_t> stamp_{0};
+  atomic<event_ring*> ring_{nullptr};
+  atomic<probe*> probe_{nullptr};
+  tick_clock trace_clock_;  // fixed once there is a ring
   const observation settings_;
   std::uint32_t sample_period_ = 1;
   std::uint64_t samples_ = 0;
@@ -100,15 +142,18 @@ class observer {
   bool is_close_ = false;
   bool recounts_descriptors_ = false;  // after each turn, to learn which nodes open them without ldb
   blocking_graph::shard edges_{blocking_graph::of_process()};
+
+  mutable std::mutex outside_mutex_;  // guards this, and the opening and closing of the probe
+  std::optional<outside_view> view_;
 };
 
 // The calling thread's call chain.
 trace::chain_id current_chain(thread_state& caller) noexcept;
 
-// From now on kernel threads record their events there. It must never be destroyed.
-void record_kernel_threads_to(recorder& destination) noexcept;
+// Before the process first records. It must never be destroyed.
+void install_recorder(recorder& destination) noexcept;
 
-// Null unless the process records.
+// Null until then.
 recorder* active_recorder() noexcept;
 
 // Whether record_event() would keep an event from the calling worker or kernel thread.
@@ -118,7 +163,7 @@ bool caller_records() noexcept;
 // the process does not record.
 bool introduce_kernel_thread() noexcept;
 
-// From a thread, a worker's loop or a kernel thread. Sets the event's time.
-void record_event(const trace::event& happened) noexcept;
+// From a thread, a worker's loop or a kernel thread. Sets the event's time, and gives it, or zero.
+std::uint64_t record_event(const trace::event& happened) noexcept;
 
 }  // namespace ldb::detail

@@ -62,8 +62,14 @@ void hand_over(thread_record& thread) noexcept;
   return false;
 }
 
+// Zero for a worker's loop, and for a kernel thread.
+inline trace::thread_id id_of_running(const worker* here) noexcept {
+  return here != nullptr && here->running() != nullptr ? here->running()->id : trace::no_thread;
+}
+
 // The first half of wake(). True if the caller must see to it that the thread runs on `here`.
 [[nodiscard]] inline bool release_to(worker* here, thread_record& thread, std::uint64_t late_ns = 0) noexcept {
+  LDB_TRACEPOINT(wake, thread.id, ldb_wake_semaphore != 0 ? id_of_running(here) : 0);
   if (here == nullptr || here->observing().records()) [[unlikely]]
     record_wake(thread, thread.slot.last_outcome(), late_ns);
   return thread.slot.release() && stays_with(here, thread);

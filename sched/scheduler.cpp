@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <mutex>
 #include <system_error>
 
@@ -12,8 +13,7 @@
 
 namespace ldb::detail {
 
-scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique_ptr<poller>> pollers,
-                     const std::vector<event_ring*>& rings)
+scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique_ptr<poller>> pollers)
     : settings_{settings},
       size_{pollers.size()},
       policy_{settings.follows_graph ? std::make_unique<graph_policy>() : std::make_unique<policy>()},
@@ -22,7 +22,7 @@ scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique
       stacks_{settings.stacks} {
   for (std::size_t index = 0; index < size_; ++index)
     workers_.push_back(
-        std::make_unique<worker>(*this, index, std::move(pollers[index]), rings.empty() ? nullptr : rings[index]));
+        std::make_unique<worker>(*this, index, std::move(pollers[index])));
 
   report_stack_overflows();
   try {
@@ -49,6 +49,12 @@ std::size_t scheduler::live_threads() noexcept {
     each->registry().lock.unlock();
   }
   return total;
+}
+
+std::uint64_t scheduler::nanoseconds_in(std::uint64_t cycles) const noexcept {
+  const auto passed_ns = static_cast<std::uint64_t>(monotonic_now() - started_);
+  const std::uint64_t passed_cycles = std::max<std::uint64_t>(cycle_count() - started_cycles_, 1);
+  return static_cast<std::uint64_t>(__uint128_t{std::min(cycles, passed_cycles)} * passed_ns / passed_cycles);
 }
 
 void scheduler::cancel_all() noexcept {

@@ -41,9 +41,8 @@ class scheduler {
     scheduler* const host_;
   };
 
-  // Starts a worker for each poller. `rings` has one for each too, or is empty.
-  scheduler(const scheduler_settings& settings, std::vector<std::unique_ptr<poller>> pollers,
-            const std::vector<event_ring*>& rings);
+  // Starts a worker for each poller.
+  scheduler(const scheduler_settings& settings, std::vector<std::unique_ptr<poller>> pollers);
   scheduler(const scheduler&) = delete;
   scheduler& operator=(const scheduler&) = delete;
 
@@ -61,6 +60,9 @@ class scheduler {
   bool is_stopping() const noexcept { return stopping_.load(acquire); }
 
   std::size_t live_threads() noexcept;
+
+  // By the rate at which the counter has run since the start.
+  std::uint64_t nanoseconds_in(std::uint64_t cycles) const noexcept;
 
   // Cancels every thread, present and future.
   void cancel_all() noexcept;
@@ -89,6 +91,8 @@ class scheduler {
 
   const scheduler_settings settings_;
   const std::size_t size_;
+  const instant started_ = monotonic_now();
+  const std::uint64_t started_cycles_ = cycle_count();
   const std::unique_ptr<policy> policy_;
   std::vector<std::unique_ptr<worker>> workers_;
   atomic<bool> stopping_{false};

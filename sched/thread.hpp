@@ -18,6 +18,7 @@
 
 namespace ldb::detail {
 
+struct blocking_point;
 class futex_signal;
 class pending_wait;
 class worker;
@@ -134,7 +135,10 @@ struct alignas(16) thread_record : list_link {
   thread_notes* notes = nullptr;  // owned
 
   pending_wait* joiner = nullptr;          // valid while it is awaited
-  thread_record* next_in_inbox = nullptr;  // under that inbox's lock
+  union {
+    thread_record* next_in_inbox = nullptr;  // under that inbox's lock
+    const blocking_point* waits_at;          // while it is parked, for a census
+  };
 };
 
 // With a closure of two pointers this makes 128 bytes, which every parked thread pays.

@@ -83,6 +83,10 @@ class wait_slot {
     return (word_.fetch_and(~(held_bit | parked_bit), acq_rel) & parked_bit) != 0;
   }
 
+  // For a census. A word that is seen twice was of one wait.
+  std::uint32_t word() const noexcept { return word_.load(acquire); }
+  static bool is_waiting(std::uint32_t word) noexcept { return (word & (parked_bit | held_bit)) == parked_bit; }
+
   // For a thread that will never run again. Wakers pass it over, so that it takes no wake-up from a live thread.
   void abandon() noexcept { word_.fetch_or(abandoned_bit, relaxed); }
   bool is_abandoned() const noexcept { return (word_.load(relaxed) & abandoned_bit) != 0; }

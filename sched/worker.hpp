@@ -28,11 +28,13 @@
 #include "sched/run_queue.hpp"
 #include "sched/thread_registry.hpp"
 #include "sched/timer_heap.hpp"
+#include "sched/tracepoints.hpp"
 #include "stacks/stack_pool.hpp"
 
 extern "C" {
 [[gnu::visibility("hidden")]] extern __thread ldb::detail::worker* ldb_current_worker;
 extern __thread std::int16_t ldb_locks_held;  // by the running thread
+extern __thread ldb::trace::thread_id ldb_running_thread;  // for a lock to note its holder; zero on other kernel threads
 }
 
 namespace ldb::detail {
@@ -47,7 +49,7 @@ class worker : private context_entry {
     atomic<std::uint64_t> sleeps{0};
   };
 
-  worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io, event_ring* ring);
+  worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io);
 
   // Null on any other kernel thread.
   static worker* current() noexcept {
@@ -64,6 +66,9 @@ class worker : private context_entry {
   timer_heap& timers() noexcept { return timers_; }
   thread_registry& registry() noexcept { return registry_; }
   const counters& counted() const noexcept { return counters_; }
+
+  // For a census, which reads it as uncertain memory.
+  const void* place_of_running() const noexcept { return static_cast<const void*>(&running_); }
 
   // Gives it a runnable thread.
   void post(thread_record& thread) noexcept;
@@ -192,6 +197,7 @@ class worker : private context_entry {
   void* enter(thread_record* next) noexcept;
   const sanitizer_fiber& running_fiber() const noexcept;
   void switch_away(thread_record* next, const blocking_point& point) noexcept;
+  void leave_for_wait(thread_record* next, const blocking_point& point, std::uint64_t flags) noexcept;
   void commit(void* left_context) noexcept;
   void finish_unparked(thread_record& thread, wait_slot::parking result) noexcept;
   bool run_threads() noexcept;
@@ -237,6 +243,7 @@ class worker : private context_entry {
   alignas(cache_line_bytes) thread_record* running_ = nullptr;
   int* errno_ = nullptr;
   volatile std::int16_t* locks_held_ = nullptr;  // assembly changes it
+  volatile trace::thread_id* running_id_ = nullptr;  // and reads this
   exception_state* exceptions_ = nullptr;
   thread_record* leaving_ = nullptr;  // from the start of its switch until the commit
   departure departure_ = departure::of_loop;

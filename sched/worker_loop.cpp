@@ -34,7 +34,7 @@ constexpr std::int64_t spin_look_period = 2 * microsecond;  // each look takes c
 
 }  // namespace
 
-worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io, event_ring* ring)
+worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io)
     : context_entry{thread_main},
       scheduler_{owner},
       idle_{owner.idle()},
@@ -42,7 +42,7 @@ worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io, 
       poller_{std::move(io)},
       sanitized_{sanitizer_is_present()},
       shuffles_{owner.settings().shuffle_seed.has_value()},
-      observer_{owner.settings().observing, ring, owner.steering(), index},
+      observer_{owner.settings().observing, owner.steering(), index},
       stacks_{owner.stacks()},
       random_{fold_multiply(owner.settings().shuffle_seed.value_or(0) + 1, golden_ratio) + index} {
   suspects_.reserve(owner.size());
@@ -52,6 +52,7 @@ void worker::run() noexcept {
   ldb_current_worker = this;
   errno_ = &errno;
   locks_held_ = &ldb_locks_held;
+  running_id_ = &ldb_running_thread;
   exceptions_ = reinterpret_cast<exception_state*>(abi::__cxa_get_globals());
   if (sanitized_) loop_fiber_.adopt_native_stack();
   stacks_.attach(&switches_until_upkeep_);
@@ -123,6 +124,7 @@ void worker::plan_upkeep(instant now) noexcept {
   upkeep_cycles_ = cycle_count();
   const instant earliest = timers_.earliest();
   watches_clock_ = earliest != never || uses_io_.load(relaxed);
+  observer_.set_stamp(stamp_of(upkeep_cycles_) | (watches_clock_ ? 0 : std::uint64_t{may_be_later}));
   cycles_between_upkeeps_ = static_cast<std::uint64_t>(
       std::clamp(earliest - now, fewest_cycles_between_upkeeps, most_cycles_between_upkeeps));
   switches_until_upkeep_ = shuffles_ ? static_cast<std::int32_t>(1 + random_.below(3)) : switches_between_upkeeps_;

@@ -4,6 +4,7 @@
 
 [[gnu::used]] __thread ldb::detail::worker* ldb_current_worker = nullptr;  // assembly reads it
 [[gnu::used]] __thread std::int16_t ldb_locks_held = 0;
+[[gnu::used]] __thread ldb::trace::thread_id ldb_running_thread = 0;
 
 namespace ldb::detail {
 
@@ -20,9 +21,13 @@ namespace ldb::detail {
 }
 
 inline bool worker::needs_upkeep() noexcept {
-  if (--switches_until_upkeep_ > 0 && !inbox_.wants_attention() &&
-      (!watches_clock_ || cycle_count() - upkeep_cycles_ < cycles_between_upkeeps_)) [[likely]]
-    return false;
+  if (--switches_until_upkeep_ > 0 && !inbox_.wants_attention()) [[likely]] {
+    if (!watches_clock_) return false;
+    const std::uint64_t now = cycle_count();
+    observer_.set_stamp(stamp_of(now));
+    if (now - upkeep_cycles_ < cycles_between_upkeeps_) [[likely]]
+      return false;
+  }
   switches_until_upkeep_ = 0;
   return true;
 }
@@ -66,7 +71,12 @@ void worker::give_stack(thread_record& thread) noexcept {
 // Makes `next` the running thread, and gives the context to switch to.
 inline void* worker::enter(thread_record* next) noexcept {
   running_ = next;
-  if (next == nullptr) return loop_context_;
+  if (next == nullptr) {
+    *running_id_ = trace::no_thread;
+    return loop_context_;
+  }
+  *running_id_ = next->id;
+  LDB_TRACEPOINT(run, next->id, index_);
   if (next->state == nullptr) give_stack(*next);
   next->home = this;
   add_as_owner(counters_.switches, 1);
@@ -119,8 +129,9 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
   thread_record& self = *running_;
   leaving_ = &self;
   self.locks_held = *locks_held_;
+  LDB_TRACEPOINT(park, self.id, static_cast<std::uint8_t>(point.why), point.object);
   void* const target = enter(next);
-  if (observer_.count_point() || self.tracked || (next != nullptr && next->tracked)) [[unlikely]]
+  if (observer_.count_point() || self.tracked || (next != nullptr && next->tracked) || recording.load(relaxed)) [[unlikely]]
     self.tracked = observer_.on_switch(self.state, self.tracked, next, point);
 
   const transfer arrived = __builtin_expect(sanitized_, false)
@@ -137,28 +148,32 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
 void worker::yield() noexcept {
   thread_record* const next = choose_next(nullptr);
   // With nothing else to run it goes straight on, unless the observer wants to see this point.
-  if (next == nullptr && switches_until_upkeep_ > 0 && !running_->tracked && !observer_.count_point()) return;
+  if (next == nullptr && switches_until_upkeep_ > 0 && !running_->tracked && !recording.load(relaxed) && !observer_.count_point()) return;
   departure_ = departure::yielded;
   switch_away(next, {trace::reason::yield});
 }
 
-void worker::park(const blocking_point& point, wait_slot::ticket wait, bool cancellable,
-                  thread_record* successor) noexcept {
+// On the way to the loop there is time to read the clock.
+[[gnu::always_inline]] inline void worker::leave_for_wait(thread_record* next, const blocking_point& point, std::uint64_t flags) noexcept {
   thread_record& self = *running_;
+  point.since = (next != nullptr ? observer_.stamp() : stamp_of(cycle_count())) | flags;
+  self.waits_at = &point;
   self.waits_in.store(point.why, relaxed);
-  departure_ = departure::waiting;
-  ticket_ = wait;
-  cancellable_ = cancellable;
-  switch_away(choose_next(successor), point);
+  switch_away(next, point);
   self.waits_in.store(trace::reason::none, relaxed);
 }
 
+void worker::park(const blocking_point& point, wait_slot::ticket wait, bool cancellable,
+                  thread_record* successor) noexcept {
+  departure_ = departure::waiting;
+  ticket_ = wait;
+  cancellable_ = cancellable;
+  leave_for_wait(choose_next(successor), point, 0);
+}
+
 void worker::park_for(thread_record& successor, const blocking_point& point) noexcept {
-  thread_record& self = *running_;
-  self.waits_in.store(point.why, relaxed);
   departure_ = departure::waiting_for_successor;
-  switch_away(choose_next(&successor), point);
-  self.waits_in.store(trace::reason::none, relaxed);
+  leave_for_wait(choose_next(&successor), point, has_no_slot);
 }
 
 transfer worker::exit(thread_state& state, bool tracked, thread_record* joiner) noexcept {
@@ -167,8 +182,9 @@ transfer worker::exit(thread_state& state, bool tracked, thread_record* joiner) 
   thread_record* const next = choose_next(joiner);
   departure_ = departure::exited;
   exited_state_ = &state;
+  LDB_TRACEPOINT(exit, state.id);
   void* const target = enter(next);
-  if (tracked || (next != nullptr && next->tracked)) [[unlikely]]
+  if (tracked || (next != nullptr && next->tracked) || recording.load(relaxed)) [[unlikely]]
     observer_.on_switch(&state, tracked, next, {trace::reason::exit});
   if (sanitized_) [[unlikely]]
     sanitizer_fiber::exit_to(running_fiber(), target, this);
@@ -197,7 +213,7 @@ bool worker::run_threads() noexcept {
 
   departure_ = departure::of_loop;
   void* const target = enter(next);
-  if (next->tracked) observer_.on_switch(nullptr, false, next, {trace::reason::none});
+  if (next->tracked || recording.load(relaxed)) observer_.on_switch(nullptr, false, next, {trace::reason::none});
   const transfer arrived = sanitized_ ? loop_fiber_.switch_to(running_fiber(), target, this) : ldb_switch(target, this);
   *exceptions_ = {};
 

@@ -1,8 +1,11 @@
 // Who called. Each kind of stack has its own implementation.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "stacks/context.hpp"
@@ -16,6 +19,24 @@ std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses)
 
 // The same for a thread that is not running, and cannot start to meanwhile.
 std::size_t walk_parked_frames(stack_bounds stack, const void* context, std::span<std::uintptr_t> addresses) noexcept;
+
+// Memory that may be unmapped, or put to another use, while it is read.
+class uncertain_memory {
+ public:
+  template <typename Value>
+  std::optional<Value> at(std::uintptr_t address) {
+    std::array<std::byte, sizeof(Value)> bytes;
+    return read(address, bytes) ? std::optional{std::bit_cast<Value>(bytes)} : std::nullopt;
+  }
+
+ protected:
+  ~uncertain_memory() = default;
+  virtual bool read(std::uintptr_t address, std::span<std::byte> into) = 0;
+};
+
+// The same for a thread that may start to run meanwhile, or end. The chain is nonsense then, but no harm is done.
+std::size_t walk_uncertain_frames(stack_bounds stack, const void* context, uncertain_memory& memory,
+                                  std::span<std::uintptr_t> addresses);
 
 // The size of all the frames of the calling thread, or of a parked one.
 std::size_t own_frame_bytes(stack_bounds stack) noexcept;

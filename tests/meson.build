@@ -8,6 +8,7 @@ subdir('html')
 subdir('unit')
 subdir('runtime')
 subdir('policy')
+subdir('always_on')
 subdir('project')
 subdir('toolchain')
 

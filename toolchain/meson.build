@@ -166,5 +166,5 @@ if has_linked_library
     implicit_include_directories: false,
     build_by_default: false,
   )
-  driver_link_needs += static_library('ldbrt-linked', linked_objects, install: true, install_dir: support_folder)
+  driver_link_needs += static_library('ldbrt-linked', linked_objects, link_whole: inference_lib, install: true, install_dir: support_folder)
 endif

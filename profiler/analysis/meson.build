@@ -67,6 +67,7 @@ report_lib = static_library(
     'tail/place_names.cpp',
     'tail/report.cpp',
     'tail/timeline.cpp',
+    'thread_list.cpp',
   ],
   implicit_include_directories: false,
   link_with: tail_lib,

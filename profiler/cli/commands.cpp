@@ -3,7 +3,6 @@
 #include <regex.h>
 
 #include <array>
-#include <charconv>
 #include <filesystem>
 
 #include "base/quantity.hpp"
@@ -16,15 +15,6 @@
 
 namespace ldb::cli {
 namespace {
-
-std::size_t parse_limit(const std::optional<std::string>& text, std::size_t usual) {
-  if (!text) return usual;
-  std::size_t rows = 0;
-  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), rows);
-  if (error != std::errc{} || end != text->data() + text->size())
-    throw command_error{"--limit \"" + *text + "\" is not a number of rows. Use 0 for all"};
-  return rows == 0 ? SIZE_MAX : rows;
-}
 
 // As in grep -E.
 class pattern {

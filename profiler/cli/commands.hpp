@@ -29,11 +29,16 @@ struct arguments {
   std::optional<std::string> format;
   std::optional<std::string> from;
   std::optional<std::string> to;
+  std::string process;
+  std::optional<std::string> duration;
 };
 
 // Under the given --slow.
 analysis::report read_report(const arguments& given, analysis::report_options options);
 
+int run_record(const arguments& given);
+int run_dump(const arguments& given);
+int run_threads(const arguments& given);
 int run_report(const arguments& given);
 int run_explain(const arguments& given);
 int run_functions(const arguments& given);

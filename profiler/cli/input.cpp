@@ -66,6 +66,15 @@ std::uint64_t parse_nanoseconds(std::string_view option, const std::string& text
   return static_cast<std::uint64_t>(duration->count());
 }
 
+std::size_t parse_limit(const std::optional<std::string>& text, std::size_t usual) {
+  if (!text) return usual;
+  std::size_t rows = 0;
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), rows);
+  if (error != std::errc{} || end != text->data() + text->size())
+    throw command_error{"--limit \"" + *text + "\" is not a number of rows. Use 0 for all"};
+  return rows == 0 ? SIZE_MAX : rows;
+}
+
 std::uint64_t parse_request_id(const std::string& text) {
   std::string digits = text;
   std::erase_if(digits, [](char letter) { return letter == ',' || letter == '#' || letter == ' '; });

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <fstream>
 #include <istream>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -47,6 +48,7 @@ auto with_trace(const std::string& path, Analyse analyse) {
 void require_file(std::istream& input, const std::string& path);
 void refuse_to_overwrite(const std::string& trace, const std::string& output);
 std::uint64_t parse_nanoseconds(std::string_view option, const std::string& text);
+std::size_t parse_limit(const std::optional<std::string>& text, std::size_t usual);
 std::uint64_t parse_request_id(const std::string& text);
 
 }  // namespace ldb::cli

@@ -16,6 +16,8 @@ constexpr const char* general_examples = R"(Examples:
   ldbprof explain run.ldb                      follow the slowest one
   ldbprof functions run.ldb                    see which functions were slow
   ldbprof graph run.ldb -o graph.svg           see where its threads block
+  ldbprof record 4711 --for 5s -o run.ldb      record a server that is already running
+  ldbprof threads 4711                         see what its threads are doing now
 
 The exit status is 0 on success, 1 if check finds violations, and 2 on errors.)";
 
@@ -55,6 +57,21 @@ constexpr const char* check_examples = R"(Example:
   ldbprof check run.ldb
 
 The exit status is 0 if the trace is sound, 1 if it is not, and 2 if it cannot be read.)";
+
+constexpr const char* record_examples = R"(Examples:
+  ldbprof record 4711 --for 5s -o run.ldb
+  ldbprof record $(pidof server)
+
+The process need not have been started with LDB_PROFILE. It goes on as before when the recording ends.)";
+
+constexpr const char* dump_examples = R"(Example:
+  ldbprof dump 4711 -o now.ldb)";
+
+constexpr const char* threads_examples = R"(Examples:
+  ldbprof threads 4711
+  ldbprof threads 4711 --json | jq '.groups[0].stack'
+
+It answers even if every worker is stuck, and stops none.)";
 
 int run(int count, char** words) {
   CLI::App app{"Explains the traces that ldb programs record.", "ldbprof"};
@@ -122,6 +139,26 @@ int run(int count, char** words) {
 
   CLI::App* const check = add_command("check", "Verify that a trace's events are consistent", check_examples);
 
+  const auto add_live_command = [&](const char* name, const char* purpose, const char* examples) {
+    CLI::App* const command = app.add_subcommand(name, purpose)->footer(examples);
+    command->add_option("PID", given.process, "A running process of this user's; for root, of any")->type_name("")->required();
+    return command;
+  };
+  const auto add_trace_output = [&](CLI::App* command) {
+    add_value(command, "-o,--output", given.output, "Where the trace goes. By default PROGRAM.PID.ldb")->type_name("FILE");
+  };
+
+  CLI::App* const record = add_live_command("record", "Record a running process", record_examples);
+  add_value(record, "--for", given.duration, "For how long, such as 5s. By default until Ctrl-C")->type_name("DURATION");
+  add_trace_output(record);
+
+  CLI::App* const dump = add_live_command("dump", "Save the recent past of a process under LDB_PROFILE=flight", dump_examples);
+  add_trace_output(dump);
+
+  CLI::App* const threads = add_live_command("threads", "List a running process's threads, and what they wait for", threads_examples);
+  add_value(threads, "--limit", given.limit, "How many groups the text lists; 0 for all")->type_name("COUNT");
+  threads->add_flag("--json", given.json, "Print every group and thread as JSON");
+
   try {
     app.parse(count, words);
   } catch (const CLI::Success& done) {
@@ -136,6 +173,9 @@ int run(int count, char** words) {
                         "--help"};
   }
 
+  if (*record) return run_record(given);
+  if (*dump) return run_dump(given);
+  if (*threads) return run_threads(given);
   if (*report) return run_report(given);
   if (*explain) return run_explain(given);
   if (*functions) return run_functions(given);

@@ -1,6 +1,8 @@
 ldbprof = executable(
   'ldbprof',
   [
+    'attach_commands.cpp',
+    'attachment.cpp',
     'commands.cpp',
     'export_command.cpp',
     'graphviz.cpp',

@@ -16,6 +16,7 @@ export_lib = static_library(
     'graph_dot.cpp',
     'report_json.cpp',
     'report_text.cpp',
+    'thread_list_text.cpp',
     'timeline_text.cpp',
   ],
   implicit_include_directories: false,

@@ -1,5 +1,6 @@
 #include "profiler/recorder/arrival_watch.hpp"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 
 #include <array>
@@ -12,6 +13,15 @@ arrival_watch::arrival_watch(const tick_clock& clock) noexcept : clock_{clock}, 
 atomic<std::uint64_t>* arrival_watch::slot_of(int socket) const noexcept {
   const auto index = static_cast<std::size_t>(socket);
   return slots_ && index < most_descriptors ? slots_.as<atomic<std::uint64_t>>() + index : nullptr;
+}
+
+// A worker may be using the descriptor's number, so a new instance takes its place.
+void arrival_watch::clear() noexcept {
+  if (!is_in_use()) return;
+  const unique_fd empty{epoll_create1(EPOLL_CLOEXEC)};
+  if (!empty || dup3(empty.get(), poller_.get(), O_CLOEXEC) < 0) return;
+  is_in_use_.store(false, relaxed);
+  round_.fetch_add(1, release);
 }
 
 void arrival_watch::add(int socket) noexcept {

@@ -26,6 +26,10 @@ class arrival_watch {
  public:
   explicit arrival_watch(const tick_clock& clock) noexcept;
 
+  // Forgets every socket, so that their packets no longer pay for it. Each has to be added again in the next round.
+  void clear() noexcept;
+  std::uint32_t round() const noexcept { return round_.load(acquire); }  // never zero
+
   void add(int socket) noexcept;
   void remove(int socket) noexcept;
   bool is_in_use() const noexcept { return is_in_use_.load(relaxed); }
@@ -44,6 +48,7 @@ class arrival_watch {
   const tick_clock clock_;
   const unique_fd poller_;
   atomic<bool> is_in_use_{false};
+  atomic<std::uint32_t> round_{1};
   const mapping slots_{most_descriptors * sizeof(std::uint64_t)};
 };
 

@@ -13,7 +13,8 @@ double detail_feed::collect(std::span<const std::shared_ptr<probe>> probes, std:
   for (const std::shared_ptr<probe>& each : probes) {
     const std::size_t first = events_.size();
     fill = std::max(fill, each->calls.take_until(cut, [&](const logged_call& call) {
-      if (call.thread == trace::no_thread) return;  // the worker's own loop called the program's allocator
+      // The worker's own loop may call the program's allocator.
+      if (call.thread == trace::no_thread || call.thread == unknown_turn) return;
       events_.push_back({.time = call.end,
                          .kind = trace::event_kind::call,
                          .detail = static_cast<std::uint8_t>(call.generation & made_by_worker),
@@ -45,9 +46,14 @@ void detail_feed::note_losses(trace::detail_kind what, std::uint64_t total, std:
   add_loss(what, total, told_losses_[static_cast<std::size_t>(what)], cut);
 }
 
+void detail_feed::assume(std::uint16_t worker, bool runs_thread) {
+  if (worker >= workers_.size()) workers_.resize(worker + 1U);
+  workers_[worker] = {.runs_thread = runs_thread};
+}
+
 // A worker that sleeps for want of work is no news, and a lightly loaded one does so for each request. Only a long
 // sleep is told of, at its end: the kernel may have been late to wake it.
-bool detail_feed::prepare(trace::event& happened) {
+bool detail_feed::prepare_rare(trace::event& happened) {
   using enum trace::event_kind;
   constexpr std::uint64_t least_told_sleep_ns = 500'000;
   if (happened.worker == trace::no_worker) return true;

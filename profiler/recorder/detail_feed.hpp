@@ -23,7 +23,17 @@ class detail_feed {
   std::span<const trace::event> events() const noexcept { return events_; }
 
   // Must see every event in order, with its time in nanoseconds. False for one that the trace is better without.
-  bool prepare(trace::event& happened);
+  bool prepare(trace::event& happened) {
+    if (happened.kind >= trace::event_kind::worker_off || happened.worker >= workers_.size()) [[unlikely]]
+      return prepare_rare(happened);
+    worker_state& state = workers_[happened.worker];
+    if (happened.kind == trace::event_kind::context_switch) state.runs_thread = happened.other != trace::no_thread;
+    state.idle_since = 0;
+    return true;
+  }
+
+  // For a recording that begins in the middle of a turn, or of a worker's sleep.
+  void assume(std::uint16_t worker, bool runs_thread);
 
  private:
   struct worker_state {
@@ -32,6 +42,7 @@ class detail_feed {
     std::uint64_t idle_since = 0;  // if it is off, and the trace does not know
   };
 
+  bool prepare_rare(trace::event& happened);
   void add_loss(trace::detail_kind what, std::uint64_t total, std::uint64_t& told, std::uint64_t cut);
 
   std::vector<trace::event> events_;

@@ -32,6 +32,21 @@ trace::name_id dictionary::add_name(std::string_view text, std::uint32_t limit) 
   return id != trace::no_name ? id : overflow_name_;
 }
 
+// It is kept with zeros after it, up to a length that no other name has.
+trace::name_id dictionary::detail_name(std::string_view text) noexcept {
+  std::array<char, max_name_bytes + 1> padded{};
+  text.copy(padded.data(), max_name_bytes);
+  const trace::name_id id = names_.intern({padded.data(), padded.size()}, max_names);
+  if (id == trace::no_name) return overflow_name_;
+  if (!is_detail(id)) mute(id, false);
+  return id;
+}
+
+std::string_view dictionary::text_of(trace::name_id id) const noexcept {
+  const std::string_view kept = id == trace::no_name ? "" : names_.at(id);
+  return kept.size() > max_name_bytes ? kept.substr(0, kept.find('\0')) : kept;
+}
+
 trace::chain_id dictionary::add_chain(std::span<const std::uintptr_t> return_addresses, std::uint32_t limit) noexcept {
   if (return_addresses.empty()) return trace::no_chain;
   if (const trace::chain_id known = chains_.intern(bytes_of(return_addresses), 0)) return known;

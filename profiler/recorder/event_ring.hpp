@@ -50,6 +50,9 @@ class event_ring {
   }
   void finish_reading() noexcept { released_.store(read_, release); }
 
+  // Between recordings. An event that is written meanwhile may read as one without a kind or a time.
+  void give_memory_back() const noexcept { memory_.discard(); }
+
  private:
   void store(const trace::event& happened) noexcept {
     events_[write_index_] = happened;

@@ -31,6 +31,9 @@ class frame_reader {
   // Gives the frames that are worth telling of: first when they are `least_age` old, and then as their age grows.
   std::span<const open_frame> read(std::uint64_t now, std::uint64_t least_age, std::uint64_t longest_silence);
 
+  // Switches do not keep the threads' chains apart while nothing is recorded. So an older frame may be any thread's.
+  void ignore_until(std::uint64_t time) noexcept { oldest_generation_ = time; }
+
  private:
   struct record {
     std::uintptr_t previous;
@@ -50,6 +53,7 @@ class frame_reader {
   const record* record_at(std::uintptr_t address);
 
   const thread_words& words_;
+  std::uint64_t oldest_generation_ = 0;
   std::uint64_t turn_ = 0;
   std::uintptr_t head_ = 0;
   std::uint64_t next_reading_ = 0;   // even if the head has not changed

@@ -10,6 +10,7 @@
 #include <array>
 #include <bit>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -29,7 +30,7 @@ struct switch_record {
   std::uint64_t cpu;   // in its lower half; in a record of lost ones, their number
 };
 
-unique_fd open_switch_event() noexcept {
+unique_fd open_switch_event(pid_t thread) noexcept {
   perf_event_attr wanted{};
   wanted.config = PERF_COUNT_SW_DUMMY;
   wanted.context_switch = 1;
@@ -37,10 +38,8 @@ unique_fd open_switch_event() noexcept {
   wanted.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
   wanted.use_clockid = 1;
   wanted.clockid = CLOCK_MONOTONIC;
-  return open_perf_event(wanted);
+  return open_perf_event(thread, wanted);
 }
-
-unique_fd open_schedstat() noexcept { return unique_fd{open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)}; }
 
 // The second of its three numbers, or -1 where the kernel keeps none.
 std::int64_t run_delay_in(const unique_fd& schedstat) noexcept {
@@ -58,39 +57,48 @@ std::string_view to_string(kernel_source source) noexcept {
   return names[static_cast<std::size_t>(source)];
 }
 
-unique_fd open_perf_event(perf_event_attr& wanted) noexcept {
+unique_fd open_task_file(pid_t thread, const char* name) noexcept {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/%s", thread, name);
+  return unique_fd{open(path.data(), O_RDONLY | O_CLOEXEC)};
+}
+
+unique_fd open_perf_event(pid_t thread, perf_event_attr& wanted) noexcept {
   wanted.size = sizeof wanted;
   wanted.type = PERF_TYPE_SOFTWARE;
   wanted.exclude_kernel = 1;
   wanted.exclude_hv = 1;
-  return unique_fd{static_cast<int>(syscall(SYS_perf_event_open, &wanted, 0, -1, -1, PERF_FLAG_FD_CLOEXEC))};
+  return unique_fd{static_cast<int>(syscall(SYS_perf_event_open, &wanted, thread, -1, -1, PERF_FLAG_FD_CLOEXEC))};
 }
 
 kernel_source available_kernel_source(kernel_source wanted) noexcept {
-  if (wanted == kernel_source::perf && !open_switch_event()) wanted = kernel_source::schedstat;
-  if (wanted == kernel_source::schedstat && run_delay_in(open_schedstat()) < 0) wanted = kernel_source::rusage;
+  if (wanted == kernel_source::perf && !open_switch_event(gettid())) wanted = kernel_source::schedstat;
+  if (wanted == kernel_source::schedstat && run_delay_in(open_task_file(gettid(), "schedstat")) < 0) wanted = kernel_source::rusage;
   return wanted;
 }
 
-kernel_switches::kernel_switches(kernel_source source, const tick_clock& clock) noexcept
-    : source_{source}, clock_{clock} {
+kernel_switches::kernel_switches(pid_t worker, kernel_source source, const tick_clock& clock) noexcept
+    : worker_{worker}, source_{source}, clock_{clock} {}
+
+void kernel_switches::resume() noexcept {
   if (source_ == kernel_source::perf) {
-    file_ = open_switch_event();
-    ring_ = mmap(nullptr, page_bytes + switch_ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
-    file_ = unique_fd{};  // the mapping keeps the event
+    const unique_fd event = open_switch_event(worker_);  // the mapping keeps it
+    ring_ = mmap(nullptr, page_bytes + switch_ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
+    cpu_ = -1;
     if (ring_ != MAP_FAILED) return;
     ring_ = nullptr;
     source_ = kernel_source::schedstat;
   }
-  if (source_ == kernel_source::schedstat && run_delay_in(file_ = open_schedstat()) < 0)
+  if (source_ == kernel_source::schedstat && !file_ && run_delay_in(file_ = open_task_file(worker_, "schedstat")) < 0)
     source_ = kernel_source::rusage;
   if (source_ == kernel_source::none) return;
-  last_totals_ = read_totals();
-  next_look_ = last_look_ = clock_.after();
+  was_paused_.store(true, relaxed);
+  next_look_.store(0, release);
 }
 
-kernel_switches::~kernel_switches() {
-  if (ring_ != nullptr) munmap(ring_, page_bytes + switch_ring_bytes);
+// The worker may be in the middle of a look, so its file stays open.
+void kernel_switches::pause() noexcept {
+  if (ring_ != nullptr) munmap(std::exchange(ring_, nullptr), page_bytes + switch_ring_bytes);
 }
 
 kernel_switches::totals kernel_switches::read_totals() const noexcept {
@@ -110,9 +118,10 @@ kernel_switches::findings kernel_switches::look(std::uint64_t now) noexcept {
   const totals present = read_totals();
   const totals earlier = std::exchange(last_totals_, present);
   const std::uint64_t since = std::exchange(last_look_, now);
-  next_look_ = now + clock_.ticks_in(look_period);
+  next_look_.store(now + clock_.ticks_in(look_period), relaxed);
 
   findings found{};
+  if (was_paused_.exchange(false, relaxed)) return found;
   const std::int64_t delay = present.delay_ns - earlier.delay_ns;
   const bool is_sure = source_ == kernel_source::schedstat ||
                        (present.blocks == earlier.blocks && present.preemptions != earlier.preemptions);

@@ -26,18 +26,24 @@ std::string_view to_string(kernel_source source) noexcept;
 // The best that this machine allows, from `wanted` down.
 kernel_source available_kernel_source(kernel_source wanted) noexcept;
 
-// A software event for the calling kernel thread, in user mode. Empty if it is refused.
-unique_fd open_perf_event(perf_event_attr& wanted) noexcept;
+// A software event for a kernel thread of this process, in user mode. Empty if it is refused.
+unique_fd open_perf_event(pid_t thread, perf_event_attr& wanted) noexcept;
+
+// One of that thread's files in /proc.
+unique_fd open_task_file(pid_t thread, const char* name) noexcept;
 
 class kernel_switches {
  public:
-  // On the worker's kernel thread.
-  kernel_switches(kernel_source source, const tick_clock& clock) noexcept;
+  kernel_switches(pid_t worker, kernel_source source, const tick_clock& clock) noexcept;
   kernel_switches(const kernel_switches&) = delete;
-  ~kernel_switches();
+  ~kernel_switches() { pause(); }
+
+  // For the drain, once that knows of it. It starts out paused.
+  void resume() noexcept;
+  void pause() noexcept;
 
   // For the worker, at a switch. Without perf it must look for itself, now and then.
-  bool is_time_to_look(std::uint64_t now) const noexcept { return now >= next_look_; }
+  bool is_time_to_look(std::uint64_t now) const noexcept { return now >= next_look_.load(acquire); }
 
   // Each has no kind if there is nothing to tell. Times are ticks.
   struct findings {
@@ -60,7 +66,8 @@ class kernel_switches {
   totals read_totals() const noexcept;
   bool note_cpu(int cpu) noexcept;
 
-  kernel_source source_;
+  const pid_t worker_;
+  kernel_source source_;  // fixed once the worker looks for itself
   const tick_clock clock_;
   unique_fd file_;
   int cpu_ = -1;  // the drain's under perf, and otherwise the worker's
@@ -68,7 +75,8 @@ class kernel_switches {
   void* ring_ = nullptr;
   std::uint64_t lost_ = 0;
 
-  std::uint64_t next_look_ = UINT64_MAX;
+  atomic<std::uint64_t> next_look_{UINT64_MAX};
+  atomic<bool> was_paused_{true};  // since the last look
   std::uint64_t last_look_ = 0;
   totals last_totals_;
 };

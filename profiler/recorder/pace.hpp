@@ -17,10 +17,20 @@ struct pace {
   friend bool operator==(const pace&, const pace&) = default;
 };
 
+// How much a recording may spend on the scanner, from the least up.
+enum class effort : std::uint8_t {
+  least,   // for a flight recording
+  modest,  // it never spins
+  full,
+  keen,  // for a moment, while something deviates
+};
+
 class pacer {
  public:
   static constexpr std::int64_t spinning_period = 5 * microsecond;
   static constexpr std::int64_t sleeping_period = 250 * microsecond;
+  static constexpr std::int64_t longest_period = millisecond;
+  static constexpr std::int64_t keen_period = 100 * microsecond;
   static constexpr std::int64_t shortest_sleep = 50 * microsecond;
   static constexpr std::int64_t idle_period = 20 * millisecond;
 
@@ -29,6 +39,7 @@ class pacer {
     bool has_frames = false;
     bool has_spare_cpu = false;
     bool was_crowded_out = false;  // the kernel kept taking the CPU from it
+    effort wanted = effort::full;
   };
 
   pacer(std::optional<std::int64_t> tick, std::int64_t sample_period) noexcept
@@ -36,9 +47,16 @@ class pacer {
 
   pace choose(const situation& seen) noexcept {
     // Without frames it only watches for long turns.
+    const std::int64_t looks_in_a_period = seen.wanted == effort::least ? 1 : 2;
     if (!seen.has_frames)
-      return {sample_period_ > 0 ? std::clamp(sample_period_ / 2, shortest_sleep, idle_period) : idle_period, false};
-    if (tick_) return {*tick_ > 0 ? *tick_ : sleeping_period, *tick_ > 0 && *tick_ < shortest_sleep};
+      return {sample_period_ > 0 ? std::clamp(sample_period_ / looks_in_a_period, shortest_sleep, idle_period) : idle_period, false};
+    if (tick_ == 0) return {sleeping_period, false};
+    if (tick_) {
+      const std::int64_t least = seen.has_spare_cpu || *tick_ < shortest_sleep ? microsecond : shortest_sleep;
+      const std::int64_t period = seen.wanted == effort::keen ? std::max(*tick_ / 4, least) : *tick_;
+      return {period, period < shortest_sleep};
+    }
+    if (seen.wanted < effort::full) return {seen.wanted == effort::least ? longest_period : sleeping_period, false};
 
     // Other processes may want the CPU that this one has spare. It tries again after a while, ever more seldom.
     if (seen.was_crowded_out) {
@@ -47,7 +65,8 @@ class pacer {
     } else if (seen.now > next_try_ + longest_pause) {
       pause_ = 0;
     }
-    return seen.has_spare_cpu && seen.now >= next_try_ ? pace{spinning_period, true} : pace{sleeping_period, false};
+    if (seen.has_spare_cpu && seen.now >= next_try_) return {spinning_period, true};
+    return {seen.wanted == effort::keen ? keen_period : sleeping_period, false};
   }
 
  private:

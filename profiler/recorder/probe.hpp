@@ -32,18 +32,28 @@ struct alignas(cache_line_bytes) scanner_signals {
 };
 
 struct probe {
-  // Both on its own kernel thread. Between them it is in the scanner's list.
-  probe(std::uint16_t worker_number, std::size_t log_bytes, const tick_clock& clock, code_range links,
-        scanner_signals& shared) noexcept;
+  probe(const observed_thread& observed, std::uint16_t worker_number, stack_finder finder, std::size_t log_bytes,
+        const tick_clock& clock, code_range links, scanner_signals& shared) noexcept;
+
+  // On any kernel thread, while the scanner does not have it. A pause leaves nothing that costs the thread time.
+  void resume(const probe_settings& settings, const tick_clock& clock);
+  void pause() noexcept;
+
+  // For a recording that begins in the middle of a turn: the first before the worker may call begin_turn(), and the
+  // second a moment after. That has no effect if it has begun a turn meanwhile.
+  void forget_turn(std::uint64_t now) noexcept;
+  void learn_turn(trace::thread_id running, std::uintptr_t stack_top) noexcept;
+
+  // On its own kernel thread, after a pause.
   void detach() noexcept;
 
   // From now on `thread` runs, or none. `head` is its innermost frame's record; gives that of the thread before.
-  std::uintptr_t begin_turn(std::uint64_t now, trace::thread_id thread, std::uintptr_t stack_top,
+  std::uintptr_t begin_turn(std::uint64_t now, trace::thread_id running, std::uintptr_t stack_top,
                             std::uintptr_t head) noexcept {
     const std::uint64_t turn = words.turn.load(relaxed);
     words.turn.store(turn + 1, relaxed);
     std::atomic_thread_fence(release);
-    words.thread.store(thread, relaxed);
+    words.thread.store(running, relaxed);
     words.turn_began.store(now, relaxed);
     words.stack_top.store(stack_top, relaxed);
     const std::uintptr_t left = words.head.load(relaxed);
@@ -52,9 +62,9 @@ struct probe {
 
     raise_uninterrupted(words.generation, now | made_by_worker);
     words.horizon.store(now - signals.horizon_lag.load(relaxed), relaxed);
-    words.open_zones = nullptr;
+    words.open_zones.store(nullptr, relaxed);
     calls.on_switch();
-    if (signals.is_dormant.load(relaxed) && thread != trace::no_thread) [[unlikely]]
+    if (signals.is_dormant.load(relaxed) && running != trace::no_thread) [[unlikely]]
       wake_scanner();
     return left;
   }
@@ -62,14 +72,17 @@ struct probe {
   void wake_scanner() noexcept;
 
   call_log calls;
+  const observed_thread thread;
+  const stack_finder stacks;
   thread_words& words;  // gone with its kernel thread, after detach()
   scanner_signals& signals;
   const std::uint16_t worker;
   std::optional<kernel_switches> kernel;  // these two only of a worker
-  std::optional<sampler> samples;
+  std::optional<sampler> samples;         // and not in a pause
 
   frame_reader frames{words};  // the scanner's
   atomic<bool> is_detached{false};
+  atomic<bool> was_in_turn{false};  // when the recording began
 
   // The drain's.
   std::uint64_t calls_lost = 0;

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/backoff.hpp"
 #include "profiler/recorder/kernel_switches.hpp"
 #include "profiler/recorder/own_memory.hpp"
 #include "profiler/recorder/x86_64/interrupted_call.hpp"
@@ -34,18 +35,21 @@ constexpr std::uint64_t longest_interval_in_periods = 20;
 
 constexpr std::size_t unknown_stack_bytes = 1024;
 
-constinit thread_local sampler* own_sampler [[gnu::tls_model("initial-exec")]] = nullptr;
-constinit thread_local int own_request_number [[gnu::tls_model("initial-exec")]] = -1;
+constinit thread_local sampling_hooks own_hooks [[gnu::tls_model("initial-exec")]];
 struct sigaction programs_action{};
+std::array<char, 2> timer_marks{};  // a timer's signal points to that of its sampler's use
 
 void on_sample_signal(int number, siginfo_t* cause, void* context) {
-  const bool by_timer = cause->si_code == SI_TIMER && cause->si_value.sival_ptr == &programs_action;
-  const bool by_request = cause->si_code == POLL_IN && cause->si_fd == own_request_number;
+  const auto use = reinterpret_cast<std::uintptr_t>(cause->si_value.sival_ptr) - reinterpret_cast<std::uintptr_t>(timer_marks.data());
+  const bool by_timer = cause->si_code == SI_TIMER && use < timer_marks.size();
+  const bool by_request = cause->si_code == POLL_IN && cause->si_fd == own_hooks.request_descriptor.load(relaxed);
   if (by_timer || by_request) {
     const int saved_errno = errno;
-    if (own_sampler != nullptr)
-      own_sampler->on_signal(by_timer ? trace::sample_kind::running : trace::sample_kind::in_user_code,
-                             *static_cast<const ucontext_t*>(context));
+    own_hooks.is_in_handler.store(true, seq_cst);
+    if (sampler* const own = own_hooks.samplers[by_timer ? use : 0].load(seq_cst))
+      own->on_signal(by_timer ? trace::sample_kind::running : trace::sample_kind::in_user_code,
+                     *static_cast<const ucontext_t*>(context));
+    own_hooks.is_in_handler.store(false, release);
     repeat_interrupted_wait(*static_cast<ucontext_t*>(context));
     errno = saved_errno;
   } else if (programs_action.sa_handler != SIG_DFL && programs_action.sa_handler != SIG_IGN) {
@@ -63,30 +67,27 @@ void install_handler() {
     sigfillset(&ours.sa_mask);  // so that no other handler jumps out of this one
     sigaction(sample_signal, &ours, &programs_action);
   });
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, sample_signal);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
 }
 
-std::optional<timer_t> make_cpu_timer() noexcept {
+std::optional<timer_t> make_cpu_timer(const observed_thread& worker, sampler_use use) noexcept {
   sigevent delivery{};
   delivery.sigev_notify = SIGEV_THREAD_ID;
   delivery.sigev_signo = sample_signal;
-  delivery.sigev_value.sival_ptr = &programs_action;
-  delivery._sigev_un._tid = gettid();
+  delivery.sigev_value.sival_ptr = &timer_marks[static_cast<std::size_t>(use)];
+  delivery._sigev_un._tid = worker.id;
+  clockid_t cpu_time{};
   timer_t timer{};
-  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &delivery, &timer) != 0) return std::nullopt;
+  if (pthread_getcpuclockid(worker.handle, &cpu_time) != 0 || timer_create(cpu_time, &delivery, &timer) != 0) return std::nullopt;
   return timer;
 }
 
-unique_fd open_request_event(std::int64_t period) noexcept {
+unique_fd open_request_event(pid_t thread, std::int64_t period) noexcept {
   perf_event_attr wanted{};
   wanted.config = PERF_COUNT_SW_TASK_CLOCK;
   wanted.sample_period = static_cast<std::uint64_t>(period / tries_in_a_period);
   wanted.disabled = 1;
-  unique_fd event = open_perf_event(wanted);
-  const f_owner_ex owner{F_OWNER_TID, gettid()};
+  unique_fd event = open_perf_event(thread, wanted);
+  const f_owner_ex owner{F_OWNER_TID, thread};
   const bool signals = event && fcntl(event.get(), F_SETOWN_EX, &owner) == 0 &&
                        fcntl(event.get(), F_SETSIG, sample_signal) == 0 && fcntl(event.get(), F_SETFL, O_ASYNC) == 0;
   return signals ? std::move(event) : unique_fd{};
@@ -102,20 +103,38 @@ std::string_view read_system_call(const unique_fd& file, system_call_text& text)
 
 }  // namespace
 
-sampler::sampler(const thread_words& words, stack_finder stacks, const tick_clock& clock, std::int64_t period,
-                 bool may_use_perf)
-    : words_{words},
+observed_thread observed_thread::current() noexcept { return {gettid(), pthread_self(), &own_words(), &own_hooks}; }
+
+sampler::sampler(const observed_thread& worker, sampler_use use, const thread_words& words, stack_finder stacks,
+                 const tick_clock& clock, std::int64_t period, bool may_use_perf)
+    : hooks_{*worker.hooks},
+      use_{use},
+      words_{words},
       stacks_{stacks},
       clock_{clock},
       period_{period},
       period_ticks_{clock.ticks_in(period)},
-      on_request_{may_use_perf ? open_request_event(period) : unique_fd{}},
-      system_call_{open("/proc/thread-self/syscall", O_RDONLY | O_CLOEXEC)} {
+      on_request_{may_use_perf ? open_request_event(worker.id, period) : unique_fd{}},
+      system_call_{open_task_file(worker.id, "syscall")} {
   install_handler();
-  own_sampler = this;
-  own_request_number = on_request_.get();
-  timer_ = make_cpu_timer();
+  if (on_request_) hooks_.request_descriptor.store(on_request_.get(), relaxed);
+  hooks_.samplers[static_cast<std::size_t>(use)].store(this, release);
+  timer_ = make_cpu_timer(worker, use);
   run_timer(true);
+}
+
+// The handler uses the descriptors, whose numbers may soon be another's.
+sampler::~sampler() {
+  hooks_.samplers[static_cast<std::size_t>(use_)].store(nullptr, seq_cst);
+  for (backoff patience; hooks_.is_in_handler.load(seq_cst);) patience.wait();
+  if (timer_) timer_delete(*timer_);
+}
+
+void sampler::unblock_signal() noexcept {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, sample_signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
 }
 
 void sampler::run_timer(bool runs) noexcept {
@@ -125,16 +144,10 @@ void sampler::run_timer(bool runs) noexcept {
   timer_settime(*timer_, 0, &every, nullptr);
 }
 
-void sampler::stop() noexcept {
-  own_sampler = nullptr;
-  if (timer_) timer_delete(*timer_);
-  on_request_ = unique_fd{};
-  system_call_ = unique_fd{};
-}
-
 bool sampler::is_due(std::uint64_t now, std::uint64_t last) const noexcept {
   const std::uint64_t began = words_.turn_began.load(relaxed);
-  if (words_.thread.load(relaxed) == trace::no_thread || now < began + period_ticks_) return false;
+  const trace::thread_id thread = words_.thread.load(relaxed);
+  if (thread == trace::no_thread || thread == unknown_turn || now < began + period_ticks_) return false;
   return now >= last + std::clamp((now - began) / samples_per_turn_length, period_ticks_,
                                   longest_interval_in_periods * period_ticks_);
 }

@@ -22,7 +22,7 @@
 #include "base/clock.hpp"
 #include "base/file.hpp"
 #include "profiler/format/records.hpp"
-#include "profiler/recorder/thread_words.hpp"
+#include "profiler/recorder/observed_thread.hpp"
 
 namespace ldb::detail {
 
@@ -41,11 +41,14 @@ struct stack_finder {
 
 class sampler {
  public:
-  // On the worker's kernel thread, like stop().
-  sampler(const thread_words& words, stack_finder stacks, const tick_clock& clock, std::int64_t period,
-          bool may_use_perf);
+  // On any kernel thread, while the worker's lives. It has one for each use at a time. `words` say what it runs.
+  sampler(const observed_thread& worker, sampler_use use, const thread_words& words, stack_finder stacks,
+          const tick_clock& clock, std::int64_t period, bool may_use_perf);
   sampler(const sampler&) = delete;
-  void stop() noexcept;
+  ~sampler();
+
+  // On a worker's kernel thread, which may have inherited a mask that blocks every signal.
+  static void unblock_signal() noexcept;
 
   // For the scanner. Asks for a sample if one is due, and gives one that is ready. Its times are ticks.
   std::optional<trace::sample> attend(std::uint64_t now);
@@ -68,6 +71,8 @@ class sampler {
   void run_timer(bool runs) noexcept;
   trace::sample take();
 
+  sampling_hooks& hooks_;
+  const sampler_use use_;
   const thread_words& words_;
   const stack_finder stacks_;
   const tick_clock clock_;

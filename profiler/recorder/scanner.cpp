@@ -1,6 +1,5 @@
 #include "profiler/recorder/scanner.hpp"
 
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -26,21 +25,6 @@ constexpr std::int64_t arrivals_period = 250 * microsecond;
 constexpr std::size_t most_waiting_samples = 1024;
 constexpr std::int64_t least_age_of_open_call = 100 * microsecond;
 constexpr std::int64_t longest_silence_on_open_call = 100 * millisecond;
-
-// From Linux 6.12 a thread with a shorter slice preempts at its wake-up. Otherwise the scanner would wait until the
-// worker's slice is over, which takes milliseconds. It needs no privilege.
-void ask_for_short_slices() noexcept {
-  struct {
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime, deadline, period;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER) return;
-  attributes.runtime = 100 * microsecond;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 long own_preemptions() noexcept {
   rusage usage{};
@@ -85,9 +69,17 @@ void scanner::remove(probe& watched) {
   std::erase(probes_, &watched);
 }
 
-void scanner::set_workers(std::size_t count) {
-  const std::lock_guard lock{mutex_};
-  workers_ = count;
+void scanner::set_workers(std::size_t count) noexcept { workers_.store(count, relaxed); }
+
+void scanner::set_effort(effort wanted) noexcept {
+  effort_.store(wanted, relaxed);
+  must_review_.store(true, release);
+}
+
+std::int64_t scanner::tick_with(effort wanted) const noexcept {
+  if (ldb_frame_levels.load(relaxed) == 0 || settings_.tick == 0) return 0;
+  const bool has_spare_cpu = workers_.load(relaxed) < settings_.cpus;
+  return pacer{settings_.tick, settings_.sample_period}.choose({0, true, has_spare_cpu, false, wanted}).period;
 }
 
 void scanner::stop() {
@@ -114,7 +106,8 @@ void scanner::run() {
       const std::uint64_t now = clock_.after() & ~made_by_worker;
       if (tick(now)) last_activity_ = now;
       account_for(now);
-      if (period_ == 0 || (workers_ != workers_reviewed_ && workers_ > 0) ||
+      const std::size_t workers = workers_.load(relaxed);
+      if (period_ == 0 || (workers != workers_reviewed_ && workers > 0) || must_review_.load(relaxed) ||
           levels_ != ldb_frame_levels.load(relaxed) || clock_.nanoseconds_between(last_review_, now) >= review_period)
         review(now);
       attend(now);
@@ -176,8 +169,10 @@ void scanner::review(std::uint64_t now) {
       pace_.spins && preemptions - std::exchange(preemptions_, preemptions) >= fewest_crowding_preemptions &&
       static_cast<double>(gap_time_) > crowded_share * static_cast<double>(clock_.ticks_in(review_period));
   const bool had_frames = std::exchange(levels_, ldb_frame_levels.load(relaxed)) != 0;
+  if (const std::size_t workers = workers_.load(relaxed)) workers_reviewed_ = workers;  // between runtimes it keeps its pace
+  must_review_.exchange(false, acquire);
   pace_ = pacer_.choose(
-      {monotonic_now(), levels_ != 0, (workers_ > 0 ? workers_ : workers_reviewed_) < settings_.cpus, was_crowded_out});
+      {monotonic_now(), levels_ != 0, workers_reviewed_ < settings_.cpus, was_crowded_out, effort_.load(relaxed)});
   period_ = clock_.ticks_in(pace_.period);
   if (settings_.tick != 0) signals_.horizon_lag.store(periods_in_a_gap * period_, relaxed);
 
@@ -191,7 +186,6 @@ void scanner::review(std::uint64_t now) {
          .object = static_cast<std::uint64_t>(settings_.tick == 0 ? 0 : pace_.period)});
   }
   regular_ticks_ = regular_time_ = gap_time_ = 0;
-  if (workers_ > 0) workers_reviewed_ = workers_;  // between runtimes it keeps its pace
   last_review_ = now;
 }
 
@@ -200,6 +194,7 @@ void scanner::attend(std::uint64_t now) {
   for (std::size_t count = pace_.spins ? std::min<std::size_t>(probes_.size(), 1) : probes_.size(); count > 0;
        --count) {
     probe& watched = *probes_[next_attended_++ % probes_.size()];
+    if (watched.words.thread.load(relaxed) == unknown_turn) continue;
     if ((levels_ & LDB_HAS_RECORDS) != 0 && watched.words.thread.load(relaxed) != trace::no_thread)
       read_frames(watched, now);
 

@@ -31,13 +31,21 @@ class scanner {
   arrival_watch& arrivals() noexcept { return arrivals_; }
   bool is_watching() const noexcept { return is_watching_.load(relaxed); }
 
+  bool is_dormant() const noexcept { return signals_.is_dormant.load(seq_cst); }
+
   // The first one starts the thread. After remove() the scanner no longer touches the probe.
   void add(probe& watched);
   void remove(probe& watched);
   void stop();
 
   // How many CPUs the program wants, in all its runtimes.
-  void set_workers(std::size_t count);
+  void set_workers(std::size_t count) noexcept;
+
+  // It tells of its pace again soon after, even if that stays as it is.
+  void set_effort(effort wanted) noexcept;
+
+  // The tick that this effort would give. Zero if no code logs its calls.
+  std::int64_t tick_with(effort wanted) const noexcept;
 
   // For the drain. Times are ticks.
   std::vector<trace::sample> take_samples();
@@ -63,10 +71,13 @@ class scanner {
   atomic<bool> is_watching_{false};
   futex_signal wake_up_;
   atomic<bool> is_stopping_{false};
+  atomic<effort> effort_{effort::full};
+  atomic<bool> must_review_{false};
 
-  std::mutex mutex_;  // guards the next three, and keeps the probes' threads alive
+  atomic<std::size_t> workers_{0};
+
+  std::mutex mutex_;  // guards the next two, and keeps the probes' threads alive
   std::vector<probe*> probes_;
-  std::size_t workers_ = 0;
   std::thread thread_;
 
   std::mutex samples_mutex_;

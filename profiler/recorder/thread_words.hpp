@@ -24,6 +24,9 @@ struct zone_block;
 // The lowest bit of a generation, which is otherwise a time in ticks.
 inline constexpr std::uint64_t made_by_worker = 1;
 
+// In place of the thread, just after a recording has begun in the middle of a turn.
+inline constexpr trace::thread_id unknown_turn = ~trace::thread_id{0};
+
 struct alignas(LDB_WORDS_ALIGNMENT) thread_words {
   // The scanner writes the first two, and reads the others.
   atomic<std::uint64_t> generation{0};
@@ -38,7 +41,7 @@ struct alignas(LDB_WORDS_ALIGNMENT) thread_words {
   call_log* calls = nullptr;
 
   zone_block* own_zones = nullptr;
-  zone_block* open_zones = nullptr;  // the same, while it says that this thread is running
+  atomic<zone_block*> open_zones{nullptr};  // the same, while it says that this thread is running
 };
 
 static_assert(sizeof(thread_words) == LDB_WORDS_BYTES && offsetof(thread_words, generation) == LDB_WORDS_GENERATION &&

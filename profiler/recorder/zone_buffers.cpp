@@ -6,18 +6,20 @@
 #include <span>
 #include <utility>
 
-#include "profiler/format/writer.hpp"
-
 namespace ldb::detail {
 namespace {
 
 constexpr std::size_t fewest_blocks = 16;
 constexpr std::size_t blocks_between_calls_for_the_drain = 64;
 
+constexpr std::int64_t furthest_ahead_ticks = std::int64_t{1} << 38;  // a minute or more
+
 // The time nearest to `near` with the word's lower bits. They wrap after many hours, and the drain is never that late.
+// But an edge may be left over from a recording that ended so long ago. If it seems to lie far ahead, it gets time zero.
 std::uint64_t time_of(std::uint64_t word, std::uint64_t near) noexcept {
   constexpr unsigned code_bits = 64 - zone_word::value_bits;
-  return near + static_cast<std::uint64_t>(static_cast<std::int64_t>((word - near) << code_bits) >> code_bits);
+  const std::int64_t ahead = static_cast<std::int64_t>((word - near) << code_bits) >> code_bits;
+  return ahead > furthest_ahead_ticks || ahead < -static_cast<std::int64_t>(near) ? 0 : near + static_cast<std::uint64_t>(ahead);
 }
 
 }  // namespace
@@ -68,7 +70,7 @@ void zone_buffers::find_stretches(const reading& from, std::uint64_t cut) {
   }
 }
 
-double zone_buffers::drain(trace::writer& output, const tick_clock& clock, std::uint64_t start_ticks,
+double zone_buffers::drain(const std::function<void(const trace::zone_run&)>& visit, const tick_clock& clock, std::uint64_t start_ticks,
                            std::uint64_t cut) {
   const double fill = static_cast<double>(open_.size()) / static_cast<double>(block_count_);
   stretches_.clear();
@@ -79,14 +81,17 @@ double zone_buffers::drain(trace::writer& output, const tick_clock& clock, std::
   for (const stretch& each : stretches_) {
     run_.thread = each.thread;
     run_.worker = each.block->worker;
-    run_.edges.resize(each.end - each.start);
-    for (std::uint32_t at = each.start; trace::zone_edge & edge : run_.edges) {
+    std::uint32_t first = each.start;
+    while (first < each.end && time_of(each.block->words[first], cut) < start_ticks) ++first;
+    if (first == each.end) continue;
+    run_.edges.resize(each.end - first);
+    for (std::uint32_t at = first; trace::zone_edge & edge : run_.edges) {
       const std::uint64_t word = each.block->words[at++];
       const std::uint64_t code = word >> zone_word::value_bits;
       edge = {clock.nanoseconds_between(start_ticks, time_of(word, cut)), static_cast<trace::name_id>(code >> 1),
               (code & 1) != 0};
     }
-    output.add(run_);
+    visit(run_);
   }
 
   std::erase_if(open_, [&](const reading& each) {

@@ -14,6 +14,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <ldb/detail/atomic.hpp>
 #include <ldb/detail/spin_lock.hpp>
 #include <vector>
@@ -21,10 +22,6 @@
 #include "base/clock.hpp"
 #include "base/mapping.hpp"
 #include "profiler/format/records.hpp"
-
-namespace ldb::trace {
-class writer;
-}
 
 namespace ldb::detail {
 
@@ -77,8 +74,8 @@ class zone_buffers {
   // For the drain. The first fixes what the second will read, so that the names can be defined in between.
   void start_reading();
 
-  // Writes the edges up to `cut`. Gives how much of the pool was in use.
-  double drain(trace::writer& output, const tick_clock& clock, std::uint64_t start_ticks, std::uint64_t cut);
+  // Shows `visit` the edges from `start_ticks` up to `cut`. Gives how much of the pool was in use.
+  double drain(const std::function<void(const trace::zone_run&)>& visit, const tick_clock& clock, std::uint64_t start_ticks, std::uint64_t cut);
 
  private:
   struct reading {

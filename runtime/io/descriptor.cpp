@@ -56,7 +56,7 @@ descriptor* descriptor::make(int number, kind type) {
   made->released_ = false;
   made->registered = {};
   made->stamps_arrivals.store(false, relaxed);
-  made->has_watched_arrivals.store(false, relaxed);
+  made->watched_in_round.store(0, relaxed);
   made->named_shortage.store(false, relaxed);
   made->users_.store(one_user, relaxed);
   return made;

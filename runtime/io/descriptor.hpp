@@ -86,7 +86,7 @@ class descriptor {
 
   registration registered;
   atomic<bool> stamps_arrivals{false};       // SO_TIMESTAMPNS is on
-  atomic<bool> has_watched_arrivals{false};  // the recorder knows it
+  atomic<std::uint32_t> watched_in_round{0};  // of the recorder's arrival_watch; zero for never
   atomic<bool> named_shortage{false};        // accept() has printed the limit that it ran into
 
  private:

@@ -56,15 +56,15 @@ io_status wait_ready(const io_wait& wait, int events, std::uint32_t edges_before
 }
 
 io_status receive(const io_wait& wait, reception& into) noexcept {
-  const bool records = recording.load(relaxed) && caller_records();
-  if (records) into.want_arrival(wait.target);
+  if (recording.load(relaxed)) into.want_arrival(wait.target);
 
   io_status status = -EAGAIN;
   if (reactor::current() == nullptr)
     status = retry_when_ready(wait, POLLIN, [&] { return into.try_now(wait.target.number()); });
   while (status == -EAGAIN || status == -EINTR) status = reactor::current()->receive(wait, into);
 
-  if (records && status > 0)
+  // A recording may have begun during the wait.
+  if (status > 0 && recording.load(acquire))
     current_thread().state->requests.on_read(&wait.target, static_cast<std::size_t>(status), into.arrival(wait.target));
   return status;
 }

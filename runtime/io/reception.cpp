@@ -52,7 +52,7 @@ socket_arrival reception::arrival(const descriptor& source) const noexcept {
   recorder& active = *active_recorder();
   const std::uint64_t now = active.clock().before();
   const std::uint64_t first =
-      source.has_watched_arrivals.load(relaxed) ? active.arrivals().note_read(source.number(), now) : 0;
+      source.watched_in_round.load(relaxed) == active.arrivals().round() ? active.arrivals().note_read(source.number(), now) : 0;
   const auto first_before = [&](std::uint64_t ticks) {
     return first != 0 ? active.clock().nanoseconds_between(first, ticks) : 0;
   };
@@ -75,14 +75,16 @@ void stamp_arrivals(descriptor& socket) noexcept {
 }
 
 void watch_arrivals(descriptor& socket) noexcept {
-  if (!recording.load(relaxed) || socket.has_watched_arrivals.load(relaxed)) return;
-  if (socket.type() == descriptor::kind::datagram) return;  // each has a stamp of its own
-  if (recorder* const active = active_recorder()) active->arrivals().add(socket.number());
-  socket.has_watched_arrivals.store(true, relaxed);
+  if (!recording.load(acquire) || socket.type() == descriptor::kind::datagram) return;  // each has a stamp of its own
+  arrival_watch& watch = active_recorder()->arrivals();
+  const std::uint32_t round = watch.round();
+  if (socket.watched_in_round.load(relaxed) == round) return;
+  watch.add(socket.number());
+  socket.watched_in_round.store(round, relaxed);
 }
 
 void forget_arrivals(const descriptor& socket) noexcept {
-  recorder* const active = socket.has_watched_arrivals.load(relaxed) ? active_recorder() : nullptr;
+  recorder* const active = socket.watched_in_round.load(relaxed) != 0 ? active_recorder() : nullptr;
   if (active != nullptr) active->arrivals().remove(socket.number());
 }
 

@@ -16,6 +16,7 @@
 namespace ldb::detail {
 
 constinit atomic<bool> zones_may_record{true};
+constinit atomic<bool> details_may_record{false};
 
 namespace {
 
@@ -35,7 +36,8 @@ constinit thread_local bool is_setting_zones_up = false;
 
 void seal(thread_words& words) noexcept {
   if (words.own_zones != nullptr) words.own_zones->is_sealed.store(true, release);
-  words.own_zones = words.open_zones = nullptr;
+  words.own_zones = nullptr;
+  words.open_zones.store(nullptr, relaxed);
 }
 
 // A key's destructor runs after those of thread_local variables, and again if one of its fellows has a zone.
@@ -50,7 +52,7 @@ void seal_when_kernel_thread_ends() noexcept {
 
 // Gives the calling thread a block with room for an edge from `time` on, or else counts that edge as lost.
 [[gnu::noinline]] zone_block* open_block(std::uint64_t time) noexcept {
-  recorder* const destination = active_recorder();
+  recorder* const destination = recording.load(acquire) ? active_recorder() : nullptr;
   worker* const here = worker::current();
   // A worker's own loop is no thread, though it may call the program's allocator.
   if (destination == nullptr || (here != nullptr && here->running() == nullptr)) return nullptr;
@@ -75,17 +77,19 @@ void seal_when_kernel_thread_ends() noexcept {
   block->push(zone_word::make(zone_word::thread_code, self.id));
   if (std::exchange(self.has_lost_zones, false)) block->push(zone_word::make(zone_word::loss_code, time));
   // A worker that records nothing does not tell of its switches, so there each edge must name its thread.
-  if (here == nullptr || here->observing().records()) words.open_zones = block;
+  if (here == nullptr || here->observing().records()) words.open_zones.store(block, relaxed);
   return block;
+}
+
+const char* name_of(const zone_site& site) noexcept {
+  return site.name != nullptr && *site.name != '\0' ? site.name : "(unnamed)";
 }
 
 [[gnu::noinline]] bool begin_zone_slowly(zone_site& site) noexcept {
   const zone_set_up once;
-  if (once.is_nested() || (active_recorder() == nullptr && !start_profiling_for_zones())) return false;
-  if (site.code.load(relaxed) == 0) {
-    const char* const name = site.name != nullptr && *site.name != '\0' ? site.name : "(unnamed)";
-    site.code.store(static_cast<std::uint16_t>(dictionary::of_process().request_name(name) << 1), release);
-  }
+  if (once.is_nested() || is_on_drain() || (!recording.load(acquire) && !start_profiling_for_zones())) return false;
+  if (site.code.load(relaxed) == 0)
+    site.code.store(static_cast<std::uint16_t>(dictionary::of_process().request_name(name_of(site)) << 1), release);
   zone_block* const block = open_block(zone_time());
   if (block != nullptr) block->push(zone_word::make(site.code.load(acquire), zone_time()));
   return block != nullptr;
@@ -124,7 +128,7 @@ zone_set_up::zone_set_up() noexcept : is_nested_{std::exchange(is_setting_zones_
 zone_set_up::~zone_set_up() { is_setting_zones_up = is_nested_; }
 
 bool begin_zone(zone_site& site) noexcept {
-  zone_block* const block = own_words().open_zones;
+  zone_block* const block = own_words().open_zones.load(relaxed);
   const std::uint64_t code = site.code.load(acquire);
   if (block == nullptr || block->room() == 0 || code == 0) [[unlikely]]
     return begin_zone_slowly(site);
@@ -132,9 +136,20 @@ bool begin_zone(zone_site& site) noexcept {
   return true;
 }
 
+bool begin_detail_zone(zone_site& site) noexcept {
+  dictionary& names = dictionary::of_process();
+  if (site.code.load(relaxed) == 0) [[unlikely]] {
+    const zone_set_up once;
+    if (once.is_nested()) return false;
+    site.code.store(static_cast<std::uint16_t>(names.detail_name(name_of(site)) << 1), release);
+  }
+  const trace::name_id name = site.code.load(acquire) >> 1;
+  return names.is_detail(name) && !names.is_muted(name) && begin_zone(site);
+}
+
 void end_zone(const zone_site& site) noexcept {
   const std::uint64_t word = zone_word::make(site.code.load(relaxed) | 1U, zone_time());
-  zone_block* const block = own_words().open_zones;
+  zone_block* const block = own_words().open_zones.load(relaxed);
   if (block == nullptr || block->room() == 0) [[unlikely]]
     return end_zone_slowly(word);
   block->push(word);
@@ -153,9 +168,9 @@ void prepare_zones(const tick_clock& clock, bool is_precise, trace::process_info
   const std::unique_ptr<zone_block> scratch{new (std::nothrow) zone_block};
   if (!scratch) return;
   std::array<overhead, 31> rounds{};
-  own_words().open_zones = scratch.get();
+  own_words().open_zones.store(scratch.get(), relaxed);
   for (overhead& each : rounds) each = measure_once(*scratch, zones_in_a_round);
-  own_words().open_zones = nullptr;
+  own_words().open_zones.store(nullptr, relaxed);
 
   const auto median = [&](std::uint64_t overhead::* field) {
     std::ranges::sort(rounds, {}, field);

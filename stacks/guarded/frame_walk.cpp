@@ -37,6 +37,20 @@ std::size_t bytes_above(const void* address, stack_bounds stack) noexcept {
   return parked != nullptr ? walk_from(parked->frame, stack, addresses) : 0;
 }
 
+std::size_t walk_uncertain_frames(stack_bounds stack, const void* context, uncertain_memory& memory,
+                                  std::span<std::uintptr_t> addresses) {
+  const std::optional<parked_context> parked = find_parked(context, memory);
+  std::size_t count = 0;
+  if (!parked) return count;
+  const auto read = [&](std::uintptr_t frame) { return memory.at<frame_record>(frame); };
+  follow_frames(stack, parked->frame, read, [&](std::uintptr_t address) {
+    if (count == addresses.size()) return false;
+    addresses[count++] = address;
+    return true;
+  });
+  return count;
+}
+
 std::size_t own_frame_bytes(stack_bounds stack) noexcept { return bytes_above(__builtin_frame_address(0), stack); }
 std::size_t parked_frame_bytes(stack_bounds stack, const void* context) noexcept { return bytes_above(context, stack); }
 

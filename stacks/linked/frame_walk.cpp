@@ -57,6 +57,32 @@ std::size_t walk_parked_frames(stack_bounds stack, const void* context, std::spa
   return parked != nullptr ? walk_from(parked->frame, static_cast<const chunk*>(parked->chunk), stack, addresses) : 0;
 }
 
+std::size_t walk_uncertain_frames(stack_bounds, const void* context, uncertain_memory& memory,
+                                  std::span<std::uintptr_t> addresses) {
+  const std::optional<parked_context> parked = find_parked(context, memory);
+  std::size_t count = 0;
+  if (!parked) return count;
+  const auto read = [&](std::uintptr_t frame) { return memory.at<frame_record>(frame); };
+  const auto keep = [&](std::uintptr_t address) {
+    if (count == addresses.size()) return false;
+    if (!returns_to_link(address)) addresses[count++] = address;
+    return true;
+  };
+
+  // A header is a copy here, so its own address says nothing. The links may form a ring by now.
+  std::uintptr_t frame = parked->frame;
+  auto top = reinterpret_cast<std::uintptr_t>(parked->chunk);
+  std::optional<chunk> piece = memory.at<chunk>(top);
+  for (std::size_t chunks = 0; piece && chunks <= 2 * addresses.size() && count < addresses.size(); ++chunks) {
+    frame = follow_frames({piece->bounds().low, reinterpret_cast<std::byte*>(top)}, frame, read, keep);
+    top = reinterpret_cast<std::uintptr_t>(piece->link);
+    const std::optional<chunk> earlier = top != 0 ? memory.at<chunk>(top) : std::nullopt;
+    if (earlier && piece->size_class() == foreign_class) frame = top - (piece->depth - earlier->depth);
+    piece = earlier;
+  }
+  return count;
+}
+
 std::size_t own_frame_bytes(stack_bounds) noexcept {
   return bytes_above(__builtin_frame_address(0), ldb_shelves()->current);
 }

@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+
+#include "stacks/frame_walk.hpp"
 
 extern "C" {
 [[gnu::visibility("hidden")]] extern const char ldb_switch_resumes[];
@@ -17,11 +20,21 @@ struct parked_context {
   const void* chunk;
 };
 
-// The versions of Boost.Context differ in what they save under it. Null if it is none of them.
+// The versions of Boost.Context differ in what they save under it.
+inline constexpr std::size_t least_words_under = 6;
+inline constexpr std::size_t most_words_under = 8;
+
+inline std::optional<parked_context> find_parked(const void* context, uncertain_memory& memory) {
+  for (std::size_t words = least_words_under; words <= most_words_under; ++words) {
+    const auto found = memory.at<parked_context>(reinterpret_cast<std::uintptr_t>(context) + words * sizeof(std::uintptr_t));
+    if (found && found->resumes_at == ldb_switch_resumes) return found;
+  }
+  return std::nullopt;
+}
+
+// Null if it is none of them.
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] inline const parked_context* find_parked(
     const void* context) noexcept {
-  constexpr std::size_t least_words_under = 6;
-  constexpr std::size_t most_words_under = 8;
   for (std::size_t words = least_words_under; words <= most_words_under; ++words) {
     const auto* const found =
         reinterpret_cast<const parked_context*>(static_cast<const std::uintptr_t*>(context) + words);

@@ -67,7 +67,7 @@ class zone_buffers_test : public testing::Test {
 
   void drain(std::uint64_t cut) {
     buffers_.start_reading();
-    buffers_.drain(output_, {}, 0, cut);
+    buffers_.drain([&](const trace::zone_run& run) { output_.add(run); }, {}, 0, cut);
     output_.flush();
   }
 

@@ -27,12 +27,14 @@ class recording_test : public testing::Test {
  protected:
   ~recording_test() override { std::filesystem::remove(path_); }
 
-  recorder start(std::size_t buffer_bytes) const {
-    return {unique_fd{open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600)},
-            path_,
-            {},
-            buffer_bytes,
-            tick_clock::calibrated()};
+  recorder& start(std::size_t buffer_bytes) {
+    active_.emplace(buffer_sizes::for_whole_trace(buffer_bytes), tick_clock::calibrated());
+    active_->add_output(std::make_shared<whole_output>(open_file(), trace::process_info{}));
+    return *active_;
+  }
+
+  std::shared_ptr<destination> open_file() const {
+    return std::make_shared<file_destination>(unique_fd{open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600)}, path_);
   }
 
   std::vector<event> read_back() {
@@ -44,13 +46,14 @@ class recording_test : public testing::Test {
   }
 
   const std::string path_ = testing::TempDir() + "ldb-recorder-" + std::to_string(getpid()) + ".ldb";
+  std::optional<recorder> active_;
   std::ifstream file_;
   std::optional<trace::reader> reader_;
 };
 
 TEST_F(recording_test, puts_causes_before_their_effects_across_rings) {
   constexpr std::uint64_t turns = 20'000;
-  recorder active = start(16 << 20);
+  recorder& active = start(16 << 20);
   const std::vector<event_ring*> rings = active.open_rings(2);
   std::atomic<std::uint64_t> turn{0};
   const auto take_turns = [&](std::uint64_t first) {
@@ -77,7 +80,7 @@ TEST_F(recording_test, puts_causes_before_their_effects_across_rings) {
 
 TEST_F(recording_test, counts_what_a_small_buffer_loses_and_closes_the_gap) {
   constexpr std::uint64_t total = 100'000;
-  recorder active = start(1 << 10);
+  recorder& active = start(1 << 10);
   const std::vector<event_ring*> rings = active.open_rings(1);
   for (std::uint64_t index = 0; index < total; ++index)
     rings[0]->push({.time = active.clock().after(), .kind = event_kind::wake});
@@ -94,7 +97,7 @@ TEST_F(recording_test, counts_what_a_small_buffer_loses_and_closes_the_gap) {
 }
 
 TEST_F(recording_test, reuses_the_numbers_of_closed_rings) {
-  recorder active = start(1 << 20);
+  recorder& active = start(1 << 20);
   const std::vector<event_ring*> first = active.open_rings(2);
   EXPECT_EQ(active.open_rings(1)[0]->worker(), 2);
   active.close_rings(first);
@@ -102,7 +105,7 @@ TEST_F(recording_test, reuses_the_numbers_of_closed_rings) {
 }
 
 TEST_F(recording_test, defines_chains_by_module_and_build_id) {
-  recorder active = start(1 << 20);
+  recorder& active = start(1 << 20);
   const std::array<std::uintptr_t, 2> addresses{an_address_in_this_program(), 0x10};
   active.record_from_kernel_thread({.kind = event_kind::spawn, .site = dictionary::of_process().chain(addresses)});
   active.finish();

@@ -17,11 +17,21 @@ environment with(const std::string& variable, const char* value) {
 
 TEST(settings, take_the_usual_words_for_on_and_off) {
   for (const char* on : {"1", "true", "TRUE", "ON", "on", "Yes", " 1 ", "\"1\"", "1\r"})
-    EXPECT_TRUE(with("LDB_PROFILE", on).profile) << on;
+    EXPECT_EQ(with("LDB_PROFILE", on).profile, profile_mode::whole) << on;
   for (const char* off : {"", " ", "0", "false", "OFF", "no"}) {
-    EXPECT_FALSE(with("LDB_PROFILE", off).profile) << off;
+    EXPECT_EQ(with("LDB_PROFILE", off).profile, profile_mode::off) << off;
     EXPECT_TRUE(with("LDB_PROFILE", off).complaints.empty()) << off;
   }
+}
+
+TEST(settings, take_the_ways_to_stay_on) {
+  EXPECT_EQ(with("LDB_PROFILE", " Flight").profile, profile_mode::flight);
+  EXPECT_EQ(with("LDB_PROFILE", "'ADAPTIVE'").profile, profile_mode::adaptive);
+  EXPECT_EQ(with("LDB_DUMP_INTERVAL", "2 min").dump_interval, 2min);
+  EXPECT_EQ(with("LDB_DUMP_INTERVAL", "0").complaints.size(), 1U);
+  EXPECT_EQ(with("LDB_DUMP_LIMIT", "1 GiB").dump_limit, 1U << 30);
+  for (const char* on : {"", "1", "ON"}) EXPECT_TRUE(with("LDB_CONTROL", on).control) << on;
+  for (const char* off : {"0", "No", "disabled?"}) EXPECT_FALSE(with("LDB_CONTROL", off).control) << off;
 }
 
 TEST(settings, take_durations_as_people_type_them) {

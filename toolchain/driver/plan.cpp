@@ -186,7 +186,7 @@ class planner {
   }
 
   void link_static_runtime(const fs::path& library) {
-    link_as_needed({library.string(), "-l:libboost_context.a", "-luring", "-lz"});
+    link_as_needed({library.string(), "-l:libboost_context.a", "-luring", "-lz", "-lm"});
     link_standard_library();
   }
 

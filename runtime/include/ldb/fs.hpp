@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <ldb/deadline.hpp>
+#include <ldb/detail/path_view.hpp>
 #include <ldb/result.hpp>
 #include <optional>
 #include <span>
@@ -21,18 +22,6 @@ class stream;
 namespace detail {
 
 class open_file;
-
-// A string of any kind or a std::filesystem::path, without the cost of that header.
-struct path_view {
-  template <std::convertible_to<std::string_view> Text>
-  path_view(const Text& path) noexcept : text{path} {}
-
-  template <typename Path>
-    requires requires(const Path& path) { std::string_view{path.native()}; }
-  path_view(const Path& path) noexcept : text{path.native()} {}
-
-  std::string_view text;
-};
 
 }  // namespace detail
 

@@ -13,6 +13,7 @@
 #include <ldb/mutex.hpp>
 #include <ldb/net.hpp>
 #include <ldb/once.hpp>
+#include <ldb/profiler.hpp>
 #include <ldb/request.hpp>
 #include <ldb/result.hpp>
 #include <ldb/run.hpp>

@@ -55,6 +55,7 @@ class mutex {
     if (detail::recording.load(detail::relaxed)) [[unlikely]]
       detail::record_release(this, detail::sharing::exclusive);
     detail::count_lock(-1);
+    holder_.store(0, detail::relaxed);
     std::uint32_t expected = locked;
     if (!state_.compare_exchange_strong(expected, 0, detail::release, detail::relaxed)) [[unlikely]]
       unlock_slowly();
@@ -74,6 +75,7 @@ class mutex {
 
   void note_acquired() noexcept {
     detail::count_lock(1);
+    holder_.store(detail::running_thread_id(), detail::relaxed);
     if (detail::recording.load(detail::relaxed)) [[unlikely]]
       detail::record_acquire(this, name_.text(), detail::sharing::exclusive);
   }
@@ -89,6 +91,7 @@ class mutex {
   bool take_by_spinning() noexcept;
   void unlock_slowly() noexcept;
 
+  detail::atomic<thread_id> holder_{0};  // first, where `ldbprof threads` looks for it
   detail::atomic<std::uint32_t> state_{0};
   detail::wait_queue queue_;
   detail::label name_;

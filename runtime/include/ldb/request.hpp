@@ -19,16 +19,10 @@ inline constexpr struct starts_now_t {
 class request {
  public:
   // Requests of one name are compared with each other, so name the kind ("GET"), not the instance.
-  explicit request(std::string_view name) noexcept {
-    if (detail::recording.load(detail::relaxed)) [[unlikely]]
-      begin(name, true);
-  }
+  explicit request(std::string_view name) noexcept { begin(name, true); }
 
   // For work that does not come from the bytes that this thread read last.
-  request(std::string_view name, starts_now_t) noexcept {
-    if (detail::recording.load(detail::relaxed)) [[unlikely]]
-      begin(name, false);
-  }
+  request(std::string_view name, starts_now_t) noexcept { begin(name, false); }
 
   request(request&& other) noexcept { take(other); }
 
@@ -52,6 +46,7 @@ class request {
 
  private:
   void begin(std::string_view name, bool from_arrival) noexcept;
+  void begin_observed(std::string_view name, bool from_arrival) noexcept;
   void end() noexcept;
   void enter_thread() noexcept;
   void leave_thread() noexcept;
@@ -59,12 +54,14 @@ class request {
   void take(request& other) noexcept {
     id_ = std::exchange(other.id_, 0);
     outer_ = other.outer_;
+    arrival_ = other.arrival_;
     open_on_ = std::move(other.open_on_);
     suspended_ = other.suspended_;
   }
 
   std::uint64_t id_ = 0;
   std::uint64_t outer_ = 0;        // the thread's request before this one
+  std::uint64_t arrival_ = 0;      // as the recorder wants it
   std::shared_ptr<void> open_on_;  // makes it count among that thread's open requests
   bool suspended_ = false;
 };

@@ -50,9 +50,11 @@ class shared_mutex {
   result<void> wait_and_take(sharing mode, deadline until, cancellation cancel) noexcept;
   bool try_acquire(sharing mode) noexcept;
   bool take(sharing mode) noexcept;
+  void note_acquired(sharing mode) noexcept;
   void release(sharing mode) noexcept;
   void admit_waiters(std::uint32_t released) noexcept;
 
+  detail::atomic<thread_id> holder_{0};  // first, as in a mutex. Of several readers it is one, or none
   detail::atomic<std::uint32_t> state_{0};
   detail::wait_queue queue_;
   detail::label name_;

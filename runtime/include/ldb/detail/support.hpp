@@ -4,13 +4,11 @@
 #include <concepts>
 #include <ldb/detail/atomic.hpp>
 #include <ldb/detail/errno.hpp>
+#include <ldb/detail/recording.hpp>
 #include <string_view>
 #include <type_traits>
 
 namespace ldb::detail {
-
-// True while a trace is being recorded.
-extern atomic<bool> recording;
 
 // Stands in a wrapper around a blocking call. Without it the call may become a jump, which drops the user's function
 // from the call chain.

@@ -11,4 +11,11 @@ inline void count_lock(std::int16_t change) noexcept {
   asm volatile("movq ldb_locks_held@gottpoff(%%rip), %0\n\taddw %1, %%fs:(%0)" : "=&r"(offset) : "ir"(change) : "cc");
 }
 
+// The calling ldb thread's id, at the cost of a load. Zero on a plain kernel thread.
+inline std::uint64_t running_thread_id() noexcept {
+  std::uint64_t id = 0;
+  asm volatile("movq ldb_running_thread@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(id));
+  return id;
+}
+
 }  // namespace ldb::detail

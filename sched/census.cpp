@@ -1,0 +1,228 @@
+#include "sched/census.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "profiler/recorder/ledger.hpp"
+#include "profiler/recorder/own_memory.hpp"
+#include "stacks/frame_walk.hpp"
+
+namespace ldb::detail {
+namespace {
+
+constexpr std::size_t records_at_once = 64;
+
+// Keeps what lies after the last read, as a thread's frames are close together.
+class memory_window final : public uncertain_memory {
+ public:
+  void forget() noexcept { size_ = 0; }
+
+  std::string_view text_at(const char* address) {
+    load(reinterpret_cast<std::uintptr_t>(address));
+    const auto* const start = reinterpret_cast<const char*>(bytes_.data());
+    return {start, strnlen(start, size_)};
+  }
+
+ private:
+  void load(std::uintptr_t address) noexcept {
+    start_ = address;
+    size_ = read_own_memory(address, bytes_);
+  }
+
+  bool read(std::uintptr_t address, std::span<std::byte> into) override {
+    if (address < start_ || address - start_ > size_ || size_ - (address - start_) < into.size()) load(address);
+    if (size_ - (address - start_) < into.size()) return false;
+    std::memcpy(into.data(), &bytes_[address - start_], into.size());
+    return true;
+  }
+
+  std::uintptr_t start_ = 0;
+  std::size_t size_ = 0;
+  std::array<std::byte, 2048> bytes_;
+};
+
+template <typename Value>
+Value peek(const void* address) noexcept {
+  Value value{};
+  return read_own_memory(reinterpret_cast<std::uintptr_t>(address), std::as_writable_bytes(std::span{&value, 1})) == sizeof value ? value : Value{};
+}
+
+// What a thread's runner may be changing at this moment.
+struct record_copy {
+  const thread_record* record = nullptr;
+  trace::thread_id id = trace::no_thread;
+  std::uint32_t slot = 0;
+  trace::reason waits_in{};
+  const void* context = nullptr;
+  const thread_state* state = nullptr;
+  worker* home = nullptr;
+  const blocking_point* waits_at = nullptr;
+
+  friend bool operator==(const record_copy&, const record_copy&) = default;
+};
+
+[[gnu::no_sanitize_thread, gnu::noinline]] record_copy copy_of(const thread_record& thread, const thread_record* place) noexcept {
+  return {place, thread.id, thread.slot.word(), thread.waits_in.load(relaxed),
+          __atomic_load_n(&thread.context, __ATOMIC_RELAXED), __atomic_load_n(&thread.state, __ATOMIC_RELAXED),
+          __atomic_load_n(&thread.home, __ATOMIC_RELAXED), __atomic_load_n(&thread.waits_at, __ATOMIC_RELAXED)};
+}
+
+// Of a record that may have been freed.
+record_copy peek_record(const thread_record* place) noexcept {
+  thread_record bytes;
+  const std::size_t count = read_own_memory(reinterpret_cast<std::uintptr_t>(place), std::as_writable_bytes(std::span{&bytes, 1}));
+  return count == sizeof bytes ? copy_of(bytes, place) : record_copy{};
+}
+
+class census {
+ public:
+  census(scheduler& threads, const census_request& wanted) noexcept : threads_{threads}, wanted_{wanted} {}
+
+  void take() {
+    for (std::size_t index = 0; index < threads_.size(); ++index) tell_running(threads_.worker_at(index));
+    for (std::size_t index = 0; index < threads_.size(); ++index) go_through(threads_.worker_at(index).registry());
+  }
+
+ private:
+  struct listed_thread {
+    record_copy copy;
+    const void* spawn_site;
+    bool is_pinned;
+    std::array<char, dictionary::max_name_bytes> name;
+    std::size_t name_bytes;
+  };
+
+  std::uint16_t number_of(worker& which) const noexcept {
+    return wanted_.is_for_recording ? which.observing().number() : static_cast<std::uint16_t>(wanted_.first_worker + which.index());
+  }
+
+  void tell_state(trace::event state, trace::reason why, std::uint64_t since) const {
+    if (wanted_.is_for_recording && (since == 0 || since >= wanted_.now)) return;
+    state.kind = trace::event_kind::earlier_state;
+    state.detail = static_cast<std::uint8_t>(static_cast<int>(why) | ((since & may_be_later) != 0 ? trace::age_is_at_most : 0));
+    state.other = since != 0 ? threads_.nanoseconds_in(wanted_.now - std::min(wanted_.now, since)) : 0;
+    wanted_.tell(state);
+  }
+
+  void tell_running(worker& which) {
+    const running_thread found = find_running(which);
+    if (found.id != trace::no_thread && running_.insert(found.id).second)
+      tell_state({.worker = number_of(which), .thread = found.id}, trace::reason::none, found.since);
+  }
+
+  // Each record that it has seen goes to the back, so it needs no place in the list between two holds of the lock.
+  void go_through(thread_registry& registry) {
+    id_set seen;
+    std::vector<listed_thread> some(records_at_once);
+    std::unique_lock lock{registry.lock};
+    std::size_t left = registry.live;
+    lock.unlock();
+    while (left > 0) {
+      std::size_t count = 0;
+      lock.lock();
+      for (; count < std::min({some.size(), left, registry.live}); ++count) {
+        thread_record& thread = *registry.threads.pop_front();
+        registry.threads.push_back(thread);
+        listed_thread& next = some[count];
+        next.copy = copy_of(thread, &thread);
+        next.spawn_site = thread.spawn_site;
+        next.is_pinned = thread.pinned && threads_.size() > 1;
+        next.name_bytes = thread.notes != nullptr ? thread.notes->name.copy(next.name.data(), next.name.size()) : 0;
+      }
+      lock.unlock();
+      left = count > 0 ? left - count : 0;
+      for (const listed_thread& each : std::span{some}.first(count)) {
+        if (!seen.insert(each.copy.id).second) return;
+        tell_thread(each);
+      }
+    }
+  }
+
+  void tell_thread(const listed_thread& thread) {
+    const record_copy& copy = thread.copy;
+    const auto spawn_site = reinterpret_cast<std::uintptr_t>(thread.spawn_site);
+    wanted_.tell({.kind = trace::event_kind::earlier_thread,
+                  .detail = thread.is_pinned ? std::uint8_t{trace::spawned_pinned} : std::uint8_t{0},
+                  .worker = trace::no_worker,
+                  .site = wanted_.names.chain({&spawn_site, 1}),
+                  .name = wanted_.names.name({thread.name.data(), thread.name_bytes}),
+                  .thread = copy.id});
+    if (running_.contains(copy.id)) return;
+
+    trace::event state{.worker = number_of(*copy.home), .thread = copy.id};
+    if (copy.state == nullptr) return tell_state(state, trace::reason::start, 0);
+    if (!trace::is_wait(copy.waits_in) && wanted_.is_for_recording) return;
+
+    memory_.forget();
+    std::array<std::uintptr_t, dictionary::max_chain_frames> addresses{};
+    const auto* const bounds = reinterpret_cast<const std::byte*>(copy.state) + offsetof(thread_state, stack);
+    const std::optional<stack_bounds> stack = at_in_reach_of(copy.context, bounds);
+    const std::size_t depth = stack ? walk_uncertain_frames(*stack, copy.context, memory_, addresses) : 0;
+    const blocking_point point = memory_.at<blocking_point>(reinterpret_cast<std::uintptr_t>(copy.waits_at)).value_or(blocking_point{});
+    const bool has_stayed = peek_record(copy.record) == copy;
+
+    const bool has_wait = has_stayed && trace::is_wait(copy.waits_in) && point.why == copy.waits_in;
+    const bool is_parked = has_wait && wait_slot::is_waiting(copy.slot);
+    if (is_parked || (has_stayed && peek<const thread_record*>(copy.home->place_of_running()) != copy.record))
+      state.site = wanted_.names.chain(std::span{addresses}.first(depth));
+    if (!is_parked && !(has_wait && (point.since & has_no_slot) != 0)) return tell_state(state, trace::reason::yield, 0);
+
+    state.object = point.object;
+    if (point.name != nullptr) state.name = name_at(point.name);
+    tell_state(state, point.why, point.since);
+    if (point.why == trace::reason::lock || point.why == trace::reason::shared_lock) tell_holder(state);
+  }
+
+  // Most stacks are so shallow that one read from the parked context takes in all of it.
+  std::optional<stack_bounds> at_in_reach_of(const void* context, const void* bounds) {
+    memory_.at<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(context));
+    return memory_.at<stack_bounds>(reinterpret_cast<std::uintptr_t>(bounds));
+  }
+
+  // Names live as long as the process does, or the library that they are in.
+  trace::name_id name_at(const char* text) {
+    auto [found, added] = names_.try_emplace(reinterpret_cast<std::uintptr_t>(text));
+    if (added) found.value() = wanted_.names.name(memory_.text_at(text));
+    return found->second;
+  }
+
+  // Each kind of lock has its holder in its first word. For a recording it may be a newer one than `now` had.
+  void tell_holder(const trace::event& wait) {
+    if (wanted_.is_for_recording || !locks_.insert(wait.object).second) return;
+    const auto holder = peek<trace::thread_id>(reinterpret_cast<const void*>(wait.object));
+    if (holder != trace::no_thread)
+      wanted_.tell({.kind = trace::event_kind::earlier_hold, .worker = trace::no_worker, .name = wait.name, .thread = holder, .object = wait.object});
+  }
+
+  scheduler& threads_;
+  const census_request& wanted_;
+  memory_window memory_;
+  id_set running_;
+  id_set locks_;
+  by_id<trace::name_id> names_;  // by address
+};
+
+}  // namespace
+
+running_thread find_running(worker& which) noexcept {
+  constexpr int most_tries = 4;
+  for (int tries = 0; tries < most_tries; ++tries) {
+    const std::uint64_t switches = which.counted().switches.load(acquire);
+    const auto* const record = peek<const thread_record*>(which.place_of_running());
+    if (record == nullptr) break;
+    const record_copy copy = peek_record(record);
+    const std::uint64_t since = which.observing().stamp();
+    // A thread's state lies just above its frames.
+    if (peek<const thread_record*>(which.place_of_running()) == record && which.counted().switches.load(acquire) == switches)
+      return {copy.id, reinterpret_cast<std::uintptr_t>(copy.state), since};
+  }
+  return {};
+}
+
+void take_census(scheduler& threads, const census_request& wanted) { census{threads, wanted}.take(); }
+
+}  // namespace ldb::detail

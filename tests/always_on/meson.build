@@ -1,0 +1,37 @@
+# One program, in a plain build and in ldb-c++'s, and a test for each way to stay on.
+
+always_on_targets = [
+  ldbprof,
+  executable('plain', 'subject.cpp', dependencies: ldbrt_dep, implicit_include_directories: false),
+]
+always_on_programs = ['plain']
+if has_linked_library
+  always_on_targets += custom_target(
+    input: 'subject.cpp',
+    output: 'linked',
+    depfile: 'linked.d',
+    command: [driver_command, '-g', '-O2', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+    depends: driver_link_needs,
+    build_by_default: true,
+  )
+  always_on_programs += 'linked'
+endif
+
+foreach name : ['flight', 'adaptive', 'attach', 'tracepoints']
+  test(
+    name,
+    find_program('python3'),
+    args: ['-B', files(name + '_test.py')],
+    env: {
+      'FOLDER': meson.current_build_dir(),
+      'PROGRAMS': ' '.join(always_on_programs),
+      'LDBPROF': ldbprof.full_path(),
+      'LIBRARY': ldbrt.full_path(),
+      'SOURCE_ROOT': meson.project_source_root(),
+    },
+    depends: always_on_targets,
+    is_parallel: name != 'adaptive',  # a crowded machine is a deviation too
+    suite: 'always-on',
+    timeout: 600,
+  )
+endforeach
