@@ -97,8 +97,9 @@ foreach name, parts : has_linked_library ? bench_load_builds : {}
   )
 endforeach
 if get_option('examples')
-  bench_programs += [knot, knot_pthreads]
+  bench_programs += [knot, knot_pthreads, kvstore]
 endif
+subdir('always_on')
 
 # Never built. It gives clang-tidy and editors the flags, which a custom target does not.
 static_library(

@@ -83,8 +83,15 @@ class census {
   census(scheduler& threads, const census_request& wanted) noexcept : threads_{threads}, wanted_{wanted} {}
 
   void take() {
-    for (std::size_t index = 0; index < threads_.size(); ++index) tell_running(threads_.worker_at(index));
+    // Turns are short, so they are looked at first. They are told last, when their threads have been introduced.
+    std::vector<running_thread> turns(threads_.size());
+    for (std::size_t index = 0; index < threads_.size(); ++index)
+      if (const running_thread found = find_running(threads_.worker_at(index)); running_.insert(found.id).second)
+        turns[index] = found;
     for (std::size_t index = 0; index < threads_.size(); ++index) go_through(threads_.worker_at(index).registry());
+    for (std::size_t index = 0; index < threads_.size(); ++index)
+      if (turns[index].id != trace::no_thread)
+        tell_state({.worker = number_of(threads_.worker_at(index)), .thread = turns[index].id}, trace::reason::none, turns[index].since);
   }
 
  private:
@@ -106,12 +113,6 @@ class census {
     state.detail = static_cast<std::uint8_t>(static_cast<int>(why) | ((since & may_be_later) != 0 ? trace::age_is_at_most : 0));
     state.other = since != 0 ? threads_.nanoseconds_in(wanted_.now - std::min(wanted_.now, since)) : 0;
     wanted_.tell(state);
-  }
-
-  void tell_running(worker& which) {
-    const running_thread found = find_running(which);
-    if (found.id != trace::no_thread && running_.insert(found.id).second)
-      tell_state({.worker = number_of(which), .thread = found.id}, trace::reason::none, found.since);
   }
 
   // Each record that it has seen goes to the back, so it needs no place in the list between two holds of the lock.

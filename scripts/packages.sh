@@ -7,8 +7,10 @@ declare -A packages_for=(
            systemtap-sdt-dev"
   [demo]="graphviz fonts-dejavu-core redis-tools"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev python3 clang-19 llvm-19-dev lld-19 libclang-rt-19-dev
-          googletest libsqlite3-dev gdb cmake make nodejs chromium graphviz fonts-dejavu-core curl wrk"
-  [bench]="libbenchmark-dev libboost-fiber-dev python3 clang-19 libclang-rt-19-dev uftrace wrk nginx-light gnuplot-nox"
+          googletest libsqlite3-dev gdb cmake make nodejs chromium graphviz fonts-dejavu-core curl wrk
+          bpftrace"
+  [bench]="libbenchmark-dev libboost-fiber-dev python3 clang-19 libclang-rt-19-dev uftrace wrk nginx-light gnuplot-nox
+           redis-tools"
   [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 mypy git"
 )
 

@@ -12,6 +12,8 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import always_on
+import key_value
 import overload
 import plots
 import web
@@ -67,6 +69,10 @@ class Session:
 
     def samples_with(self, measurement: Measurement, company: list[Measurement]) -> list[tuple[Measurement, Sample]]:
         """Its own, and those of whatever shares its run."""
+        if measurement.method == Method.ALWAYS_ON:
+            return [(measurement, always_on.take(measurement, self.build))]
+        if measurement.method == Method.REDIS:
+            return list(zip(company, key_value.take_in_spells(company, self.build)))
         if measurement.method == Method.WRK:
             return list(zip(company, web.take_in_spells(company, self.build)))
         if measurement.method == Method.OVERLOAD:

@@ -39,6 +39,8 @@ class MeasurementError(Exception):
 
 class Method(str, Enum):
     BENCHMARK = "benchmark"  # the program measures itself
+    ALWAYS_ON = "LDB_PROFILE"  # always_on.py
+    REDIS = "redis-benchmark"  # key_value.py
     OVERLOAD = "overload"  # overload.py
     WRK = "wrk"  # web.py
 
@@ -55,7 +57,7 @@ class Measurement:
     takes_turns_with: "Measurement | None" = None  # which is then measured in the same run
     watches_memory: bool = False  # the sample also has the resident memory over time, under RESIDENT_PREFIX
     method: Method = Method.BENCHMARK
-    company: tuple[str, ...] = ()  # the servers that alternate under wrk in one run, this one among them
+    company: tuple[str, ...] = ()  # the servers that alternate under load in one run, this one among them
 
     def settings(self) -> tuple[tuple[str, str], ...]:
         return PROGRAMS[self.program].variables + self.variables

@@ -115,6 +115,13 @@ def require_knot(build: Path, path: Path) -> None:
         raise Unavailable("this build has no knot. Configure it with -Dexamples=true")
 
 
+def require_kvstore(build: Path, path: Path) -> None:
+    if not shutil.which("redis-benchmark"):
+        raise Unavailable("it needs the package redis-tools")
+    if not path.exists():
+        raise Unavailable("this build has no kvstore. Configure it with -Dexamples=true")
+
+
 def find_nginx() -> str:
     if nginx := shutil.which("nginx") or shutil.which("/usr/sbin/nginx"):
         return nginx
@@ -129,6 +136,8 @@ def require_nginx(build: Path, path: Path) -> str:
 def under(policy: str, path: str, prepare: Callable[[Path, Path], None] = require_linked_stacks) -> Program:
     return Program(f"ldb, {policy}", prepare, path=path, variables=(("LDB_SCHED", policy),))
 
+
+FLIGHT = (("LDB_PROFILE", "flight"),)
 
 PROGRAMS = {
     "ldb": Program("ldb, guarded"),
@@ -152,4 +161,9 @@ PROGRAMS = {
     "knot_fifo": under("fifo", "examples/knot", require_knot),
     "knot_pthreads": Program("knot_pthreads", require_knot, path="examples/knot_pthreads"),
     "nginx": Program("nginx", require_nginx),
+    "knot_flight": Program("knot, flight", require_knot, path="examples/knot", variables=FLIGHT),
+    "kvstore": Program("kvstore", require_kvstore, path="examples/kvstore"),
+    "kvstore_flight": Program("kvstore, flight", require_kvstore, path="examples/kvstore", variables=FLIGHT),
+    "always_on": Program("ldb-c++", require_linked_stacks, path="bench/always_on/bench_always_on"),
+    "always_on_plain": Program("plain", path="bench/always_on/bench_always_on_plain"),
 }

@@ -40,7 +40,7 @@ std::string wait_words(const analysis::thread_group& group) {
 
 std::string age_words(const analysis::thread_group& group) {
   const analysis::listed_thread& oldest = group.threads.front();
-  if (!oldest.age_ns) return {};
+  if (oldest.age_ns.value_or(0) == 0) return {};
   const std::string most = duration_text(*oldest.age_ns);
   const std::string least = duration_text(group.threads.back().age_ns.value_or(0));
   if (oldest.is_age_at_most || group.threads.back().is_age_at_most) return " for up to " + most;

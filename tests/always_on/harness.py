@@ -55,7 +55,7 @@ class Case(unittest.TestCase):
             text=True,
             **(options or {}),
         )
-        self.addCleanup(lambda: process.returncode is None and process.communicate(timeout=TIMEOUT))
+        self.addCleanup(process.__exit__, None, None, None)  # closes the pipes, and waits
         self.addCleanup(process.kill)
         self.assertEqual(process.stdout.readline(), "ready\n")
         return process
