@@ -49,6 +49,12 @@ std::uint64_t take_arrival(const detail::recorder& active) noexcept {
   return read - std::min(read - 1, arrival->earlier_ns);
 }
 
+trace::name_id id_of(std::string_view name) noexcept {
+  detail::worker* const here = detail::worker::current();
+  return here != nullptr ? here->observing().ids().request_name(name)
+                         : detail::dictionary::of_process().request_name(name);
+}
+
 void record(event_kind kind, std::uint64_t request, std::uint64_t arrival = 0) noexcept {
   detail::record_event({.kind = kind, .thread = detail::current_thread().id, .other = arrival, .object = request});
 }
@@ -57,7 +63,8 @@ void record(event_kind kind, std::uint64_t request, std::uint64_t arrival = 0) n
 
 // The semaphores are the library's own, so this check cannot be in the header.
 void request::begin(std::string_view name, bool from_arrival) noexcept {
-  if (detail::recording.load(detail::relaxed) || (ldb_request_start_semaphore | ldb_request_end_semaphore) != 0) [[unlikely]]
+  if (detail::recording.load(detail::relaxed) || (ldb_request_start_semaphore | ldb_request_end_semaphore) != 0)
+      [[unlikely]]
     begin_observed(name, from_arrival);
 }
 
@@ -68,11 +75,8 @@ void request::begin(std::string_view name, bool from_arrival) noexcept {
   if (detail::caller_records()) {
     const detail::recorder& active = *detail::active_recorder();
     arrival_ = from_arrival ? take_arrival(active) : 0;
-    const std::uint64_t now = detail::record_event({.kind = event_kind::request_begin,
-                                                    .name = detail::dictionary::of_process().request_name(name),
-                                                    .thread = thread,
-                                                    .other = arrival_,
-                                                    .object = id_});
+    const std::uint64_t now = detail::record_event(
+        {.kind = event_kind::request_begin, .name = id_of(name), .thread = thread, .other = arrival_, .object = id_});
     if (arrival_ == 0) arrival_ = detail::as_arrival(active.clock(), now);
   }
   enter_thread();

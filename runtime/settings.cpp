@@ -67,7 +67,8 @@ std::optional<profile_mode> parse_profile_mode(std::string_view text) {
 
 std::optional<std::chrono::nanoseconds> parse_dump_interval(std::string_view text) {
   const auto interval = parse_duration(text);
-  return interval && *interval >= shortest_dump_interval && *interval <= longest_dump_interval ? interval : std::nullopt;
+  return interval && *interval >= shortest_dump_interval && *interval <= longest_dump_interval ? interval
+                                                                                               : std::nullopt;
 }
 
 std::optional<clock_choice> parse_clock(std::string_view text) {
@@ -142,13 +143,16 @@ environment parse_environment(const std::function<const char*(const char*)>& loo
        std::string{duration_forms} + ", from 100us to 1s; or off");
   read("LDB_CLOCK", found.clock, parse_clock, "auto, precise or monotonic");
   read("LDB_KERNEL_EVENTS", found.kernel_events, parse_kernel_source, "auto, perf, schedstat, rusage or off");
-  read("LDB_DUMP_INTERVAL", found.dump_interval, parse_dump_interval, std::string{duration_forms} + ", from 100ms to 24h");
-  read("LDB_DUMP_LIMIT", found.dump_limit, size_within(min_dump_limit, max_dump_limit), std::string{size_forms} + ", from 1K");
+  read("LDB_DUMP_INTERVAL", found.dump_interval, parse_dump_interval,
+       std::string{duration_forms} + ", from 100ms to 24h");
+  read("LDB_DUMP_LIMIT", found.dump_limit, size_within(min_dump_limit, max_dump_limit),
+       std::string{size_forms} + ", from 1K");
   // Whoever sets it at all most likely means to forbid.
   if (const char* const text = lookup("LDB_CONTROL"); text != nullptr && !normalized(text).empty()) {
     found.control = parse_switch(text).value_or(false);
     if (!parse_switch(text))
-      found.complaints.push_back("LDB_CONTROL=" + in_quotes(text) + " is taken as 0. Use " + std::string{switch_forms} + ".");
+      found.complaints.push_back("LDB_CONTROL=" + in_quotes(text) + " is taken as 0. Use " + std::string{switch_forms} +
+                                 ".");
   }
   read("LDB_GRAPH", found.graph, path, "");
   read("LDB_PROF", found.ldbprof, path, "");

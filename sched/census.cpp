@@ -48,7 +48,10 @@ class memory_window final : public uncertain_memory {
 template <typename Value>
 Value peek(const void* address) noexcept {
   Value value{};
-  return read_own_memory(reinterpret_cast<std::uintptr_t>(address), std::as_writable_bytes(std::span{&value, 1})) == sizeof value ? value : Value{};
+  return read_own_memory(reinterpret_cast<std::uintptr_t>(address), std::as_writable_bytes(std::span{&value, 1})) ==
+                 sizeof value
+             ? value
+             : Value{};
 }
 
 // What a thread's runner may be changing at this moment.
@@ -65,16 +68,23 @@ struct record_copy {
   friend bool operator==(const record_copy&, const record_copy&) = default;
 };
 
-[[gnu::no_sanitize_thread, gnu::noinline]] record_copy copy_of(const thread_record& thread, const thread_record* place) noexcept {
-  return {place, thread.id, thread.slot.word(), thread.waits_in.load(relaxed),
-          __atomic_load_n(&thread.context, __ATOMIC_RELAXED), __atomic_load_n(&thread.state, __ATOMIC_RELAXED),
-          __atomic_load_n(&thread.home, __ATOMIC_RELAXED), __atomic_load_n(&thread.waits_at, __ATOMIC_RELAXED)};
+[[gnu::no_sanitize_thread, gnu::noinline]] record_copy copy_of(const thread_record& thread,
+                                                               const thread_record* place) noexcept {
+  return {place,
+          thread.id,
+          thread.slot.word(),
+          thread.waits_in.load(relaxed),
+          __atomic_load_n(&thread.context, __ATOMIC_RELAXED),
+          __atomic_load_n(&thread.state, __ATOMIC_RELAXED),
+          __atomic_load_n(&thread.home, __ATOMIC_RELAXED),
+          __atomic_load_n(&thread.waits_at, __ATOMIC_RELAXED)};
 }
 
 // Of a record that may have been freed.
 record_copy peek_record(const thread_record* place) noexcept {
   thread_record bytes;
-  const std::size_t count = read_own_memory(reinterpret_cast<std::uintptr_t>(place), std::as_writable_bytes(std::span{&bytes, 1}));
+  const std::size_t count =
+      read_own_memory(reinterpret_cast<std::uintptr_t>(place), std::as_writable_bytes(std::span{&bytes, 1}));
   return count == sizeof bytes ? copy_of(bytes, place) : record_copy{};
 }
 
@@ -91,7 +101,8 @@ class census {
     for (std::size_t index = 0; index < threads_.size(); ++index) go_through(threads_.worker_at(index).registry());
     for (std::size_t index = 0; index < threads_.size(); ++index)
       if (turns[index].id != trace::no_thread)
-        tell_state({.worker = number_of(threads_.worker_at(index)), .thread = turns[index].id}, trace::reason::none, turns[index].since);
+        tell_state({.worker = number_of(threads_.worker_at(index)), .thread = turns[index].id}, trace::reason::none,
+                   turns[index].since);
   }
 
  private:
@@ -104,13 +115,15 @@ class census {
   };
 
   std::uint16_t number_of(worker& which) const noexcept {
-    return wanted_.is_for_recording ? which.observing().number() : static_cast<std::uint16_t>(wanted_.first_worker + which.index());
+    return wanted_.is_for_recording ? which.observing().number()
+                                    : static_cast<std::uint16_t>(wanted_.first_worker + which.index());
   }
 
   void tell_state(trace::event state, trace::reason why, std::uint64_t since) const {
     if (wanted_.is_for_recording && (since == 0 || since >= wanted_.now)) return;
     state.kind = trace::event_kind::earlier_state;
-    state.detail = static_cast<std::uint8_t>(static_cast<int>(why) | ((since & may_be_later) != 0 ? trace::age_is_at_most : 0));
+    state.detail =
+        static_cast<std::uint8_t>(static_cast<int>(why) | ((since & may_be_later) != 0 ? trace::age_is_at_most : 0));
     state.other = since != 0 ? threads_.nanoseconds_in(wanted_.now - std::min(wanted_.now, since)) : 0;
     wanted_.tell(state);
   }
@@ -163,14 +176,16 @@ class census {
     const auto* const bounds = reinterpret_cast<const std::byte*>(copy.state) + offsetof(thread_state, stack);
     const std::optional<stack_bounds> stack = at_in_reach_of(copy.context, bounds);
     const std::size_t depth = stack ? walk_uncertain_frames(*stack, copy.context, memory_, addresses) : 0;
-    const blocking_point point = memory_.at<blocking_point>(reinterpret_cast<std::uintptr_t>(copy.waits_at)).value_or(blocking_point{});
+    const blocking_point point =
+        memory_.at<blocking_point>(reinterpret_cast<std::uintptr_t>(copy.waits_at)).value_or(blocking_point{});
     const bool has_stayed = peek_record(copy.record) == copy;
 
     const bool has_wait = has_stayed && trace::is_wait(copy.waits_in) && point.why == copy.waits_in;
     const bool is_parked = has_wait && wait_slot::is_waiting(copy.slot);
     if (is_parked || (has_stayed && peek<const thread_record*>(copy.home->place_of_running()) != copy.record))
       state.site = wanted_.names.chain(std::span{addresses}.first(depth));
-    if (!is_parked && !(has_wait && (point.since & has_no_slot) != 0)) return tell_state(state, trace::reason::yield, 0);
+    if (!is_parked && !(has_wait && (point.since & has_no_slot) != 0))
+      return tell_state(state, trace::reason::yield, 0);
 
     state.object = point.object;
     if (point.name != nullptr) state.name = name_at(point.name);
@@ -196,7 +211,11 @@ class census {
     if (wanted_.is_for_recording || !locks_.insert(wait.object).second) return;
     const auto holder = peek<trace::thread_id>(reinterpret_cast<const void*>(wait.object));
     if (holder != trace::no_thread)
-      wanted_.tell({.kind = trace::event_kind::earlier_hold, .worker = trace::no_worker, .name = wait.name, .thread = holder, .object = wait.object});
+      wanted_.tell({.kind = trace::event_kind::earlier_hold,
+                    .worker = trace::no_worker,
+                    .name = wait.name,
+                    .thread = holder,
+                    .object = wait.object});
   }
 
   scheduler& threads_;
@@ -218,7 +237,8 @@ running_thread find_running(worker& which) noexcept {
     const record_copy copy = peek_record(record);
     const std::uint64_t since = which.observing().stamp();
     // A thread's state lies just above its frames.
-    if (peek<const thread_record*>(which.place_of_running()) == record && which.counted().switches.load(acquire) == switches)
+    if (peek<const thread_record*>(which.place_of_running()) == record &&
+        which.counted().switches.load(acquire) == switches)
       return {copy.id, reinterpret_cast<std::uintptr_t>(copy.state), since};
   }
   return {};

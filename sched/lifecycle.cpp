@@ -17,9 +17,10 @@ namespace {
   return *thread.notes;
 }
 
-// Passes the parent's request on. With a weight, it puts the thread on the start node of its spawn site. Gives that site,
-// which must be the same chain whether the thread is tracked or not.
-[[gnu::cold, gnu::noinline]] trace::chain_id observe_spawn(thread_record& thread, const tick_clock& clock, std::uint32_t weight) {
+// Passes the parent's request on. With a weight, it puts the thread on the start node of its spawn site. Gives that
+// site, which must be the same chain whether the thread is tracked or not.
+[[gnu::cold, gnu::noinline]] trace::chain_id observe_spawn(thread_record& thread, const tick_clock& clock,
+                                                           std::uint32_t weight) {
   thread_state& parent = *current_thread().state;
   if (const std::uint64_t request = parent.requests.current()) notes_of(thread).request = request;
   const trace::chain_id site = current_chain(parent);
@@ -30,7 +31,8 @@ namespace {
   return site;
 }
 
-[[gnu::cold, gnu::noinline]] void record_spawn(const thread_record& thread, trace::chain_id site, bool pinned) noexcept {
+[[gnu::cold, gnu::noinline]] void record_spawn(const thread_record& thread, trace::chain_id site,
+                                               bool pinned) noexcept {
   const thread_notes* const notes = thread.notes;
   record_event({.kind = trace::event_kind::spawn,
                 .detail = pinned ? std::uint8_t{trace::spawned_pinned} : std::uint8_t{0},
@@ -129,7 +131,10 @@ void start_thread(scheduler& owner, thread_record& thread, const start_options& 
   const bool is_sampled = here == nullptr || here->observing().count_point();
   trace::chain_id site = trace::no_chain;
   if (is_sampled || recording.load(relaxed)) [[unlikely]]
-    site = observe_spawn(thread, observing.clock, !is_sampled ? 0 : here != nullptr ? here->observing().take_sample() : 1);
+    site = observe_spawn(thread, observing.clock,
+                         !is_sampled       ? 0
+                         : here != nullptr ? here->observing().take_sample()
+                                           : 1);
   if (here != nullptr) [[likely]] {
     here->stacks().reserve();
   } else {

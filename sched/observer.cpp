@@ -186,7 +186,9 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
   // An exact graph has the trace's clock.
   const bool sampled = from != nullptr && points_until_sample_ <= 0;
   const bool to_is_tracked = to != nullptr && to->tracked;
-  const std::uint64_t now = is_recorded && settings_.exact ? trace_time : sampled || from_is_tracked || to_is_tracked ? settings_.clock.after() : 0;
+  const std::uint64_t now = is_recorded && settings_.exact                ? trace_time
+                            : sampled || from_is_tracked || to_is_tracked ? settings_.clock.after()
+                                                                          : 0;
   if (to_is_tracked) to->state->cursor.resumed_at = now;
 
   trace::graph_node node{trace::no_chain, point.why};
@@ -208,13 +210,13 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
   if (is_recorded) {
     if (from != nullptr) from->requests.on_wait(point.why);
     ring()->push({.time = trace_time,
-                 .kind = trace::event_kind::context_switch,
-                 .detail = static_cast<std::uint8_t>(point.why),
-                 .site = node.site,
-                 .name = point.name != nullptr ? dictionary::of_process().name(point.name) : trace::no_name,
-                 .thread = from != nullptr ? from->id : trace::no_thread,
-                 .other = to != nullptr ? to->id : trace::no_thread,
-                 .object = point.object});
+                  .kind = trace::event_kind::context_switch,
+                  .detail = static_cast<std::uint8_t>(point.why),
+                  .site = node.site,
+                  .name = point.name != nullptr ? ids_.name(point.name) : trace::no_name,
+                  .thread = from != nullptr ? from->id : trace::no_thread,
+                  .other = to != nullptr ? to->id : trace::no_thread,
+                  .object = point.object});
   }
   before_turn_ = own_changes();
   accepted_in_turn_ = 0;
@@ -224,7 +226,15 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
 trace::chain_id current_chain(thread_state& caller) noexcept {
   if (caller.stack.high == nullptr) caller.stack = native_stack_bounds();
   std::array<std::uintptr_t, dictionary::max_chain_frames> addresses;
-  return dictionary::of_process().chain(std::span{addresses}.first(walk_frames(caller.stack, addresses)));
+  const std::span frames = std::span{addresses}.first(walk_frames(caller.stack, addresses));
+  worker* const here = worker::current();
+  return here != nullptr ? here->observing().ids().chain(frames) : dictionary::of_process().chain(frames);
+}
+
+trace::name_id id_of_name(const char* text) noexcept {
+  if (text == nullptr) return trace::no_name;
+  worker* const here = worker::current();
+  return here != nullptr ? here->observing().ids().name(text) : dictionary::of_process().name(text);
 }
 
 void install_recorder(recorder& destination) noexcept { installed_recorder.store(&destination, release); }
@@ -247,9 +257,7 @@ bool caller_records() noexcept {
   return true;
 }
 
-std::uint64_t record_event(const trace::event& happened) noexcept {
-  if (worker* const self = worker::current())
-    return self->observing().records() ? self->observing().record(happened) : 0;
+[[gnu::noinline]] std::uint64_t record_off_worker(trace::event happened) noexcept {
   return introduce_kernel_thread() ? active_recorder()->record_from_kernel_thread(happened) : 0;
 }
 

@@ -2,8 +2,8 @@
 //
 // The trace gets every switch while the process records, which may begin and end at any time.
 //
-// Under LDB_GRAPH or LDB_PROFILE=1 the graph gets every blocking point. Otherwise it samples: it takes the call chain at one
-// point, marks the thread as tracked, and takes it again at that thread's next point, which gives one edge. It
+// Under LDB_GRAPH or LDB_PROFILE=1 the graph gets every blocking point. Otherwise it samples: it takes the call chain
+// at one point, marks the thread as tracked, and takes it again at that thread's next point, which gives one edge. It
 // also sees every point while the policy steers, and tells the policy of each edge.
 #pragma once
 
@@ -15,6 +15,7 @@
 #include "base/clock.hpp"
 #include "base/random.hpp"
 #include "profiler/recorder/event_ring.hpp"
+#include "profiler/recorder/id_cache.hpp"
 #include "profiler/recorder/probe.hpp"
 #include "sched/blocking_graph.hpp"
 #include "sched/gauge.hpp"
@@ -30,7 +31,7 @@ class recorder;
 // bits.
 enum stamp_flags : std::uint64_t {
   may_be_later = 1,  // the worker has switched since, without reading the clock
-  has_no_slot = 2,     // a join that lets its child run in its place
+  has_no_slot = 2,   // a join that lets its child run in its place
   all_stamp_flags = 3,
 };
 
@@ -73,7 +74,9 @@ class observer {
   std::optional<outside_view> view() const noexcept;
 
   bool records() const noexcept { return recording.load(acquire) && ring() != nullptr; }
-  std::uint16_t number() const noexcept { return ring() != nullptr ? ring()->worker() : trace::no_worker; }  // in the trace
+  std::uint16_t number() const noexcept {
+    return ring() != nullptr ? ring()->worker() : trace::no_worker;
+  }  // in the trace
 
   // Of the worker's latest switch.
   std::uint64_t stamp() const noexcept { return stamp_.load(relaxed); }
@@ -106,17 +109,25 @@ class observer {
   std::uint32_t take_sample() noexcept;
 
   // Sets the event's time, and gives it.
-  std::uint64_t record(trace::event happened) noexcept {
-    happened.time = trace_clock_.after();
+  [[gnu::always_inline]] std::uint64_t record(trace::event happened) noexcept {
+    happened.time = follows_others(happened.kind) ? trace_clock_.after() : trace_clock_.before();
     ring()->push(happened);
     return happened.time;
   }
+
+  id_cache& ids() noexcept { return ids_; }
 
   void before_rest() noexcept {
     if (records() && ring()->is_losing()) ring()->try_to_end_gap(trace_clock_.after());
   }
 
  private:
+  // Whether it may be the effect of another worker's event. If not, the clock needs no fence.
+  static constexpr bool follows_others(trace::event_kind kind) noexcept {
+    using enum trace::event_kind;
+    return kind != request_begin && kind != request_suspend && kind != lock_release && kind != spawn;
+  }
+
   void open_probe() noexcept;
   void begin_turn(probe& own, thread_state* from, const thread_record* to, std::uint64_t now) noexcept;
   void look_at_kernel(probe& own, std::uint64_t now) noexcept;
@@ -143,12 +154,17 @@ class observer {
   bool recounts_descriptors_ = false;  // after each turn, to learn which nodes open them without ldb
   blocking_graph::shard edges_{blocking_graph::of_process()};
 
+  id_cache ids_;
+
   mutable std::mutex outside_mutex_;  // guards this, and the opening and closing of the probe
   std::optional<outside_view> view_;
 };
 
 // The calling thread's call chain.
 trace::chain_id current_chain(thread_state& caller) noexcept;
+
+// trace::no_name for null.
+trace::name_id id_of_name(const char* text) noexcept;
 
 // Before the process first records. It must never be destroyed.
 void install_recorder(recorder& destination) noexcept;
@@ -163,7 +179,7 @@ bool caller_records() noexcept;
 // the process does not record.
 bool introduce_kernel_thread() noexcept;
 
-// From a thread, a worker's loop or a kernel thread. Sets the event's time, and gives it, or zero.
-std::uint64_t record_event(const trace::event& happened) noexcept;
+// For record_event().
+std::uint64_t record_off_worker(trace::event happened) noexcept;
 
 }  // namespace ldb::detail

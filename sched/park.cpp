@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include "base/futex.hpp"
-#include "profiler/recorder/dictionary.hpp"
 
 namespace ldb::detail {
 
@@ -23,13 +22,13 @@ namespace ldb::detail {
   return how;
 }
 
-void pending_wait::park_kernel_thread(const blocking_point& point, instant until) noexcept {
+[[gnu::noinline]] void pending_wait::park_kernel_thread(const blocking_point& point, instant until) noexcept {
   thread_.state->requests.on_wait(point.why);
   if (thread_.tracked)
     record_event({.kind = trace::event_kind::context_switch,
                   .detail = static_cast<std::uint8_t>(point.why),
                   .site = current_chain(*thread_.state),
-                  .name = point.name != nullptr ? dictionary::of_process().name(point.name) : trace::no_name,
+                  .name = id_of_name(point.name),
                   .thread = thread_.id,
                   .object = point.object});
 

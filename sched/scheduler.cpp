@@ -21,8 +21,7 @@ scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique
       idle_{size_, settings.cpus},
       stacks_{settings.stacks} {
   for (std::size_t index = 0; index < size_; ++index)
-    workers_.push_back(
-        std::make_unique<worker>(*this, index, std::move(pollers[index])));
+    workers_.push_back(std::make_unique<worker>(*this, index, std::move(pollers[index])));
 
   report_stack_overflows();
   try {

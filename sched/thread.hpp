@@ -134,7 +134,7 @@ struct alignas(16) thread_record : list_link {
   const void* spawn_site = nullptr;
   thread_notes* notes = nullptr;  // owned
 
-  pending_wait* joiner = nullptr;          // valid while it is awaited
+  pending_wait* joiner = nullptr;  // valid while it is awaited
   union {
     thread_record* next_in_inbox = nullptr;  // under that inbox's lock
     const blocking_point* waits_at;          // while it is parked, for a census

@@ -34,7 +34,8 @@
 extern "C" {
 [[gnu::visibility("hidden")]] extern __thread ldb::detail::worker* ldb_current_worker;
 extern __thread std::int16_t ldb_locks_held;  // by the running thread
-extern __thread ldb::trace::thread_id ldb_running_thread;  // for a lock to note its holder; zero on other kernel threads
+extern __thread ldb::trace::thread_id
+    ldb_running_thread;  // for a lock to note its holder; zero on other kernel threads
 }
 
 namespace ldb::detail {
@@ -242,7 +243,7 @@ class worker : private context_entry {
   // Its own, and touched at each switch.
   alignas(cache_line_bytes) thread_record* running_ = nullptr;
   int* errno_ = nullptr;
-  volatile std::int16_t* locks_held_ = nullptr;  // assembly changes it
+  volatile std::int16_t* locks_held_ = nullptr;      // assembly changes it
   volatile trace::thread_id* running_id_ = nullptr;  // and reads this
   exception_state* exceptions_ = nullptr;
   thread_record* leaving_ = nullptr;  // from the start of its switch until the commit
@@ -299,6 +300,15 @@ inline std::int16_t own_locks_held() noexcept {
   std::int16_t* count = nullptr;
   LDB_ADDRESS_OF_THREAD_LOCAL(ldb_locks_held, count);
   return *static_cast<volatile std::int16_t*>(count);
+}
+
+// From a thread, a worker's loop or a kernel thread. Sets the event's time, and gives it, or zero. Inlined, it builds
+// the event right in the ring.
+[[gnu::always_inline]] inline std::uint64_t record_event(const trace::event& happened) noexcept {
+  worker* const self = worker::current();
+  if (self == nullptr) [[unlikely]]
+    return record_off_worker(happened);
+  return self->observing().records() ? self->observing().record(happened) : 0;
 }
 
 // The record of the calling thread, of either kind. Not for a worker's loop.

@@ -131,7 +131,8 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
   self.locks_held = *locks_held_;
   LDB_TRACEPOINT(park, self.id, static_cast<std::uint8_t>(point.why), point.object);
   void* const target = enter(next);
-  if (observer_.count_point() || self.tracked || (next != nullptr && next->tracked) || recording.load(relaxed)) [[unlikely]]
+  if (observer_.count_point() || self.tracked || (next != nullptr && next->tracked) || recording.load(relaxed))
+      [[unlikely]]
     self.tracked = observer_.on_switch(self.state, self.tracked, next, point);
 
   const transfer arrived = __builtin_expect(sanitized_, false)
@@ -148,13 +149,16 @@ const sanitizer_fiber& worker::running_fiber() const noexcept {
 void worker::yield() noexcept {
   thread_record* const next = choose_next(nullptr);
   // With nothing else to run it goes straight on, unless the observer wants to see this point.
-  if (next == nullptr && switches_until_upkeep_ > 0 && !running_->tracked && !recording.load(relaxed) && !observer_.count_point()) return;
+  if (next == nullptr && switches_until_upkeep_ > 0 && !running_->tracked && !recording.load(relaxed) &&
+      !observer_.count_point())
+    return;
   departure_ = departure::yielded;
   switch_away(next, {trace::reason::yield});
 }
 
 // On the way to the loop there is time to read the clock.
-[[gnu::always_inline]] inline void worker::leave_for_wait(thread_record* next, const blocking_point& point, std::uint64_t flags) noexcept {
+[[gnu::always_inline]] inline void worker::leave_for_wait(thread_record* next, const blocking_point& point,
+                                                          std::uint64_t flags) noexcept {
   thread_record& self = *running_;
   point.since = (next != nullptr ? observer_.stamp() : stamp_of(cycle_count())) | flags;
   self.waits_at = &point;

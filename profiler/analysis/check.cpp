@@ -159,7 +159,9 @@ class checker {
       losses_.note_skip();
       return forget_states();
     }
-    if (!is_skipping_) fail(now_->kind == event_kind::skip_end ? "a skip ends that never began" : "an event tells of earlier times outside a skip");
+    if (!is_skipping_)
+      fail(now_->kind == event_kind::skip_end ? "a skip ends that never began"
+                                              : "an event tells of earlier times outside a skip");
     if (now_->kind == event_kind::skip_end) is_skipping_ = false;
   }
 

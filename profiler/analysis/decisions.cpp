@@ -11,7 +11,8 @@ namespace {
 void name_call(const trace::definitions& defined, symbolizer& symbols, named_decision& named) {
   for (const trace::frame& frame : defined.chains[named.made.on.site] | std::views::reverse) {
     const trace::module_info& module = defined.modules[frame.module];
-    const source_frame found = frame.module != trace::no_module ? symbols.definition(module, frame.address) : source_frame{};
+    const source_frame found =
+        frame.module != trace::no_module ? symbols.definition(module, frame.address) : source_frame{};
     named.location = location_text(found, module, frame.address);
     const bool is_callee = &frame == defined.chains[named.made.on.site].data();
     if (is_callee || (!found.function.empty() && !is_foreign_frame(found)))

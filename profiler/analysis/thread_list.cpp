@@ -54,7 +54,8 @@ class thread_lister {
   };
 
   void describe(trace::thread_id id, known_thread& thread, const trace::definitions& defined) const {
-    const trace::reason why = thread.state.kind != trace::event_kind{} ? trace::earlier_reason(thread.state) : trace::reason::yield;
+    const trace::reason why =
+        thread.state.kind != trace::event_kind{} ? trace::earlier_reason(thread.state) : trace::reason::yield;
     listed_thread& listed = thread.listed;
     listed.id = id;
     listed.name = defined.names[thread.identity.name];
@@ -73,14 +74,16 @@ class thread_lister {
       listed.waits_for = holder->second;
   }
 
-  thread_group group_of(const known_thread& thread, const trace::definitions& defined, const sample_namer& namer) const {
+  thread_group group_of(const known_thread& thread, const trace::definitions& defined,
+                        const sample_namer& namer) const {
     thread_group made;
     made.activity = thread.activity;
     made.why = thread.why;
     made.object_name = defined.names[thread.state.name];
     made.site = namer.sites.resolve(thread.state.site);
     made.spawn_site = namer.sites.resolve(thread.identity.site);
-    if (const auto seen = samples_.find(thread.listed.id); thread.activity == thread_activity::running && seen != samples_.end()) {
+    if (const auto seen = samples_.find(thread.listed.id);
+        thread.activity == thread_activity::running && seen != samples_.end()) {
       const trace::chain frames = namer.without_linker_stub(seen->second.frames);
       const sampled_place place = namer.place_of(frames);
       made.site = namer.sites.resolve(frames);
@@ -98,8 +101,12 @@ class thread_lister {
     std::map<std::tuple<kind, call_site, call_site>, std::size_t> by_names;
     std::vector<std::vector<known_thread*>> members;
     for (auto& [id, thread] : threads_) {
-      const bool stands_alone = thread.activity == thread_activity::running || (thread.listed.waiters > 0 && holds_awaited_lock(id));
-      const kind alike{thread.activity, thread.why, thread.state.name, stands_alone ? id : waits_for_lock(thread.why) ? thread.listed.object : 0};
+      const bool stands_alone =
+          thread.activity == thread_activity::running || (thread.listed.waiters > 0 && holds_awaited_lock(id));
+      const kind alike{thread.activity, thread.why, thread.state.name,
+                       stands_alone                 ? id
+                       : waits_for_lock(thread.why) ? thread.listed.object
+                                                    : 0};
       const auto [known, is_new] = by_ids.try_emplace({alike, thread.state.site, thread.identity.site});
       if (is_new) {
         thread_group made = group_of(thread, defined, namer);
@@ -124,20 +131,23 @@ class thread_lister {
     for (std::size_t index = 0; index < order.size(); ++index) order[index] = index;
     std::ranges::stable_sort(order, {}, [&](std::size_t index) {
       const bool holds = holds_awaited_lock(members[index].front()->listed.id);
-      return std::tuple{groups[index].activity != thread_activity::running, !holds, !waits_for_lock(groups[index].why), ~members[index].size()};
+      return std::tuple{groups[index].activity != thread_activity::running, !holds, !waits_for_lock(groups[index].why),
+                        ~members[index].size()};
     });
 
     std::vector<thread_group> ranked;
     for (const std::size_t index : order) {
       thread_group& next = ranked.emplace_back(std::move(groups[index]));
-      std::ranges::stable_sort(members[index], std::greater{}, [](const known_thread* each) { return each->listed.age_ns; });
+      std::ranges::stable_sort(members[index], std::greater{},
+                               [](const known_thread* each) { return each->listed.age_ns; });
       next.awaited = members[index].front()->listed.waits_for;
       for (known_thread* const each : members[index]) {
         each->group = ranked.size() - 1;
         next.threads.push_back(each->listed);
         if (each->listed.waits_for != next.awaited) next.awaited = trace::no_thread;
       }
-      if (const auto awaited = threads_.find(next.awaited); awaited != threads_.end()) next.awaited_name = awaited->second.listed.name;
+      if (const auto awaited = threads_.find(next.awaited); awaited != threads_.end())
+        next.awaited_name = awaited->second.listed.name;
     }
     groups = std::move(ranked);
   }
@@ -183,7 +193,8 @@ thread_list list_threads(std::istream& input, symbolizer& symbols) {
   const auto add_sample = [&](const trace::sample& taken, const trace::reader& source) {
     lister.add(taken, stacks.unwind(taken, source.defined()));
   };
-  const trace_facts facts = read_pass(input, [&](const trace::event& told) { lister.add(told); }, {.sample = add_sample});
+  const trace_facts facts =
+      read_pass(input, [&](const trace::event& told) { lister.add(told); }, {.sample = add_sample});
   if (facts.truncated) throw trace::format_error{"was cut short; it may have exited"};
 
   thread_list result;

@@ -48,11 +48,13 @@ class trace_receiver {
     while (!bytes.empty()) {
       const std::size_t passed = std::min(bytes.size(), left_in_block_);
       left_in_block_ -= passed;
-      const std::string_view part = bytes.substr(passed, left_in_block_ == 0 ? trace::block_header_bytes - header_.size() : 0);
+      const std::string_view part =
+          bytes.substr(passed, left_in_block_ == 0 ? trace::block_header_bytes - header_.size() : 0);
       header_ += part;
       bytes.remove_prefix(passed + part.size());
       if (header_.size() < trace::block_header_bytes) continue;
-      const trace::block_header block = trace::decode_block_header(std::exchange(header_, {})).value_or(trace::block_header{});
+      const trace::block_header block =
+          trace::decode_block_header(std::exchange(header_, {})).value_or(trace::block_header{});
       left_in_block_ = block.payload_bytes;
       has_end_ = block.type == trace::block_type::end;
     }
@@ -66,12 +68,16 @@ class trace_receiver {
       if (total_bytes_ == 0) throw;
       complain(error.what());
     }
-    if (total_bytes_ == 0) throw command_error{fmt::format("process {} ended before it sent a trace", process.process())};
+    if (total_bytes_ == 0)
+      throw command_error{fmt::format("process {} ended before it sent a trace", process.process())};
     file_.commit();
     if (!has_end_ || left_in_block_ != 0)
-      complain("the trace was cut short: the process died, or this command fell too far behind. It reads up to its last whole block");
+      complain(
+          "the trace was cut short: the process died, or this command fell too far behind. It reads up to its last "
+          "whole block");
     if (path_ != "-")
-      complain(fmt::format("wrote {} ({}). To read it, run: ldbprof report {}", path_, exporting::size_text(static_cast<double>(total_bytes_)), path_));
+      complain(fmt::format("wrote {} ({}). To read it, run: ldbprof report {}", path_,
+                           exporting::size_text(static_cast<double>(total_bytes_)), path_));
   }
 
  private:

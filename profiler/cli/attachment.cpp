@@ -59,7 +59,8 @@ std::chrono::duration<double> age_of(long process) {
   for (int index = 1; index < 20; ++index) fields >> skipped;
   double start_ticks = 0;
   fields >> start_ticks;
-  return std::chrono::nanoseconds{detail::read_clock(CLOCK_BOOTTIME)} - std::chrono::duration<double>{start_ticks / static_cast<double>(sysconf(_SC_CLK_TCK))};
+  return std::chrono::nanoseconds{detail::read_clock(CLOCK_BOOTTIME)} -
+         std::chrono::duration<double>{start_ticks / static_cast<double>(sysconf(_SC_CLK_TCK))};
 }
 
 std::optional<process_status> read_status(long process) {
@@ -104,9 +105,11 @@ void enter_network_of(long process) {
   const detail::unique_fd theirs{open((folder_of(process) + "/ns/net").c_str(), O_RDONLY | O_CLOEXEC)};
   struct stat other{};
   struct stat own{};
-  if (!theirs || fstat(theirs.get(), &other) != 0 || stat("/proc/self/ns/net", &own) != 0 || other.st_ino == own.st_ino) return;
+  if (!theirs || fstat(theirs.get(), &other) != 0 || stat("/proc/self/ns/net", &own) != 0 || other.st_ino == own.st_ino)
+    return;
   if (setns(theirs.get(), CLONE_NEWNET) != 0)
-    throw command_error{"process " + std::to_string(process) + " is in another network namespace. Run ldbprof inside it, or as root"};
+    throw command_error{"process " + std::to_string(process) +
+                        " is in another network namespace. Run ldbprof inside it, or as root"};
 }
 
 detail::unique_fd connect_to(const process_status& status) {
@@ -115,7 +118,8 @@ detail::unique_fd connect_to(const process_status& status) {
     const std::size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
     detail::unique_fd socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
     if (!socket) throw system_failure("cannot open a socket", errno);
-    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) != 0)
+    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address),
+                static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) != 0)
       continue;
     ucred peer{};
     socklen_t size = sizeof peer;
@@ -129,10 +133,13 @@ detail::unique_fd connect_to(const process_status& status) {
 
 }  // namespace
 
-attachment::attachment(const std::string& process_text, std::string_view request) : process_{parse_process(process_text)} {
+attachment::attachment(const std::string& process_text, std::string_view request)
+    : process_{parse_process(process_text)} {
   for (;; std::this_thread::sleep_for(20ms)) {
     const std::optional<process_status> status = read_status(process_);
-    if (!status) throw command_error{"there is no process " + std::to_string(process_) + ". It may have ended, or be hidden from this user"};
+    if (!status)
+      throw command_error{"there is no process " + std::to_string(process_) +
+                          ". It may have ended, or be hidden from this user"};
     process_ = status->id;
     program_ = status->name;
     if (has_ended(*status)) fail("has ended");
@@ -143,7 +150,9 @@ attachment::attachment(const std::string& process_text, std::string_view request
       fail("is stopped, and cannot answer. To let it go on, run: kill -CONT " + std::to_string(process_));
     if ((socket_ = connect_to(*status))) break;
     if (status->age > time_to_start)
-      fail("has no ldb runtime to attach to. It does not use ldb, is not inside ldb::run, or was started with LDB_CONTROL=0");
+      fail(
+          "has no ldb runtime to attach to. It does not use ldb, is not inside ldb::run, or was started with "
+          "LDB_CONTROL=0");
   }
 
   // A refusal may have closed the other end already, and is still there to be read.
@@ -181,9 +190,11 @@ std::optional<std::string> attachment::receive(std::chrono::milliseconds patienc
 }
 
 std::optional<std::string> attachment::receive_soon() {
-  for (const auto give_up = std::chrono::steady_clock::now() + patience_with_process; std::chrono::steady_clock::now() < give_up;)
+  for (const auto give_up = std::chrono::steady_clock::now() + patience_with_process;
+       std::chrono::steady_clock::now() < give_up;)
     if (std::optional<std::string> piece = receive(100ms); !piece || !piece->empty()) return piece;
-  throw silent_process{subject() + "has not answered for " + std::to_string(patience_with_process.count()) + " s. It may be stopped, in a debugger, or frozen"};
+  throw silent_process{subject() + "has not answered for " + std::to_string(patience_with_process.count()) +
+                       " s. It may be stopped, in a debugger, or frozen"};
 }
 
 void attachment::finish_sending() noexcept { shutdown(socket_.get(), SHUT_WR); }

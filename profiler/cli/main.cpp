@@ -141,21 +141,27 @@ int run(int count, char** words) {
 
   const auto add_live_command = [&](const char* name, const char* purpose, const char* examples) {
     CLI::App* const command = app.add_subcommand(name, purpose)->footer(examples);
-    command->add_option("PID", given.process, "A running process of this user's; for root, of any")->type_name("")->required();
+    command->add_option("PID", given.process, "A running process of this user's; for root, of any")
+        ->type_name("")
+        ->required();
     return command;
   };
   const auto add_trace_output = [&](CLI::App* command) {
-    add_value(command, "-o,--output", given.output, "Where the trace goes. By default PROGRAM.PID.ldb")->type_name("FILE");
+    add_value(command, "-o,--output", given.output, "Where the trace goes. By default PROGRAM.PID.ldb")
+        ->type_name("FILE");
   };
 
   CLI::App* const record = add_live_command("record", "Record a running process", record_examples);
-  add_value(record, "--for", given.duration, "For how long, such as 5s. By default until Ctrl-C")->type_name("DURATION");
+  add_value(record, "--for", given.duration, "For how long, such as 5s. By default until Ctrl-C")
+      ->type_name("DURATION");
   add_trace_output(record);
 
-  CLI::App* const dump = add_live_command("dump", "Save the recent past of a process under LDB_PROFILE=flight", dump_examples);
+  CLI::App* const dump =
+      add_live_command("dump", "Save the recent past of a process under LDB_PROFILE=flight", dump_examples);
   add_trace_output(dump);
 
-  CLI::App* const threads = add_live_command("threads", "List a running process's threads, and what they wait for", threads_examples);
+  CLI::App* const threads =
+      add_live_command("threads", "List a running process's threads, and what they wait for", threads_examples);
   add_value(threads, "--limit", given.limit, "How many groups the text lists; 0 for all")->type_name("COUNT");
   threads->add_flag("--json", given.json, "Print every group and thread as JSON");
 

@@ -23,7 +23,8 @@ std::string_view word_for(Value value, const std::array<std::string_view, Count>
 std::string zone_path_text(const std::vector<std::string>& path) {
   const std::size_t hidden = path.size() - std::min(path.size(), most_path_zones_named);
   std::string text = hidden > 0 ? "..." : "";
-  for (const std::string& name : std::span{path}.subspan(hidden)) text += (text.empty() ? "" : " > ") + quoted_name(name);
+  for (const std::string& name : std::span{path}.subspan(hidden))
+    text += (text.empty() ? "" : " > ") + quoted_name(name);
   return text;
 }
 
@@ -47,7 +48,8 @@ std::string subject_text(const analysis::named_decision& named) {
 
 std::string zone_list_text(const std::vector<std::string>& zones) {
   std::string text;
-  for (const std::string& name : first_of(zones, most_zones_named)) text += (text.empty() ? "" : ", ") + quoted_name(name);
+  for (const std::string& name : first_of(zones, most_zones_named))
+    text += (text.empty() ? "" : ", ") + quoted_name(name);
   if (zones.size() > most_zones_named) text += " and " + count_text(zones.size() - most_zones_named) + " more";
   return text;
 }
@@ -62,7 +64,8 @@ std::string ground_text(const trace::decision& made) {
     case trace::ground::slower_on_average:
       return fmt::format("got slower on average, from {} to {}", expected, seen);
     case trace::ground::more_often:
-      return fmt::format("occurs {:.1f} times as often", thousandths(made.seen) / thousandths(std::max<std::uint64_t>(made.expected, 1)));
+      return fmt::format("occurs {:.1f} times as often",
+                         thousandths(made.seen) / thousandths(std::max<std::uint64_t>(made.expected, 1)));
     case trace::ground::back_to_usual:
       return made.seen == 0 ? "no longer occurs" : "settled, back at " + seen;
     case trace::ground::steady:
@@ -70,7 +73,9 @@ std::string ground_text(const trace::decision& made) {
     case trace::ground::lies_under:
       return "has details";
     case trace::ground::hot:
-      return fmt::format("is stable, and makes {} of the events", percent_text(thousandths(made.seen)));
+      return fmt::format("{} {} of the events",
+                         made.on.kind == trace::path_kind::zone ? "is stable, and makes" : "steadily makes",
+                         percent_text(thousandths(made.seen)));
     case trace::ground::cooled:
       return fmt::format("makes only {} of the events now", percent_text(thousandths(made.seen)));
   }
@@ -106,7 +111,8 @@ std::string_view to_string(trace::ground why) noexcept {
 }
 
 std::string_view to_string(trace::path_kind kind) noexcept {
-  return word_for(kind, std::to_array<std::string_view>({"zone", "call", "request", "handler", "blocking_point", "spawn_site"}));
+  return word_for(
+      kind, std::to_array<std::string_view>({"zone", "call", "request", "handler", "blocking_point", "spawn_site"}));
 }
 
 std::string decision_text(const analysis::named_decision& named) {

@@ -146,11 +146,14 @@ std::string threshold_text(const analysis::report& report) {
 std::string notes_text(const analysis::report& report) {
   std::string text;
   if (report.process.mode == "flight")
-    text += fmt::format("This dump begins {} into the flight recording. Of the time before, it has what was still going on.\n",
-                        duration_text(report.covered.start_time));
+    text += fmt::format(
+        "This dump begins {} into the flight recording. Of the time before, it has what was still going on.\n",
+        duration_text(report.covered.start_time));
   if (report.covered.skipped_ns != 0)
     text += fmt::format(
-        "{} of the time was only counted. Counts and percentiles cover it; causes are scaled up from the rest.\n",
+        "{} of the time was only counted. Requests and percentiles cover it, and the causes' shares are scaled up to "
+        "it;\n"
+        "how many times a cause struck is of the rest alone.\n",
         percent_text(share_of(report.covered.skipped_ns, report.duration_ns)));
   if (report.truncated) text += "The trace was cut short. This report covers it up to its last whole block.\n";
   if (report.has_loss) text += "Time near lost events is unexplained. A larger LDB_BUFFER avoids losses.\n";

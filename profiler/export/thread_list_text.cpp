@@ -35,7 +35,8 @@ std::string wait_words(const analysis::thread_group& group) {
            (group.awaited != trace::no_thread ? ", held by " + awaited + "," : "");
   if (group.why == join && group.awaited != trace::no_thread) return "waiting to join " + awaited;
   if (group.why == sleep) return "sleeping";
-  return "waiting in " + std::string{trace::to_string(group.why)} + (group.object_name.empty() ? "" : " " + quoted_name(group.object_name));
+  return "waiting in " + std::string{trace::to_string(group.why)} +
+         (group.object_name.empty() ? "" : " " + quoted_name(group.object_name));
 }
 
 std::string age_words(const analysis::thread_group& group) {
@@ -55,20 +56,24 @@ std::string group_headline(const analysis::thread_group& group) {
   for (const analysis::listed_thread& each : first_of(group.threads, most_threads_named))
     members += (members.empty() ? "" : ", ") + id_and_name(each.id, each.name);
   if (group.threads.size() == 1) return fmt::format("thread {} {}{}\n", members, doing, age_words(group));
-  return fmt::format("{} {}{}\n    threads {}{}\n", count_text(group.threads.size(), "thread"), doing, age_words(group), members,
-                     group.threads.size() > most_threads_named ? ", ..." : "");
+  return fmt::format("{} {}{}\n    threads {}{}\n", count_text(group.threads.size(), "thread"), doing, age_words(group),
+                     members, group.threads.size() > most_threads_named ? ", ..." : "");
 }
 
 std::string group_text(const analysis::thread_group& group) {
   std::string text = group_headline(group);
   for (const analysis::held_lock& each : first_of(group.holds, most_listed_holds))
-    text += fmt::format("    holds {}, which {} {} for\n", lock_words(each.name), count_text(each.waiters, "thread"), each.waiters == 1 ? "waits" : "wait");
-  if (const std::string& call = group.library_call.empty() ? group.innermost : group.library_call; !call.empty() || group.is_in_kernel)
-    text += fmt::format("    {}in {}\n", group.is_in_kernel ? "blocks its worker " : "", call.empty() ? "the kernel" : printable_name(call) + "()");
+    text += fmt::format("    holds {}, which {} {} for\n", lock_words(each.name), count_text(each.waiters, "thread"),
+                        each.waiters == 1 ? "waits" : "wait");
+  if (const std::string& call = group.library_call.empty() ? group.innermost : group.library_call;
+      !call.empty() || group.is_in_kernel)
+    text += fmt::format("    {}in {}\n", group.is_in_kernel ? "blocks its worker " : "",
+                        call.empty() ? "the kernel" : printable_name(call) + "()");
   for (const analysis::user_frame& frame : first_of(group.site.frames, most_listed_frames))
     text += "    at " + frame_text(frame, "  ") + '\n';
   if (group.site.frames.size() > most_listed_frames) text += "    ...\n";
-  if (!group.spawn_site.frames.empty()) text += "    spawned by " + frame_text(group.spawn_site.frames.front(), "  ") + '\n';
+  if (!group.spawn_site.frames.empty())
+    text += "    spawned by " + frame_text(group.spawn_site.frames.front(), "  ") + '\n';
   return text;
 }
 
@@ -76,22 +81,25 @@ std::string cycle_text(const analysis::thread_list& list, const std::vector<anal
   std::string text = "These wait for each other, which is a deadlock unless one of them has a deadline:\n";
   for (const analysis::cycle_link& link : first_of(cycle, most_cycle_links)) {
     const analysis::thread_group& group = list.groups[link.group];
-    text += fmt::format("    thread {} waits {} thread {}{}\n", id_and_name(link.thread.id, link.thread.name),
-                        group.why == trace::reason::join ? "to join" : "for " + lock_words(group.object_name) + ", held by",
-                        link.thread.waits_for, group.site.frames.empty() ? "" : ", at " + frame_text(group.site.frames.front()));
+    text += fmt::format(
+        "    thread {} waits {} thread {}{}\n", id_and_name(link.thread.id, link.thread.name),
+        group.why == trace::reason::join ? "to join" : "for " + lock_words(group.object_name) + ", held by",
+        link.thread.waits_for, group.site.frames.empty() ? "" : ", at " + frame_text(group.site.frames.front()));
   }
   return text + (cycle.size() > most_cycle_links ? "    ...\n" : "");
 }
 
 std::array<std::uint64_t, activity_words.size()> count_by_activity(const analysis::thread_list& list) {
   std::array<std::uint64_t, activity_words.size()> counts{};
-  for (const analysis::thread_group& group : list.groups) counts[static_cast<std::size_t>(group.activity)] += group.threads.size();
+  for (const analysis::thread_group& group : list.groups)
+    counts[static_cast<std::size_t>(group.activity)] += group.threads.size();
   return counts;
 }
 
 nlohmann::ordered_json frames_json(const analysis::call_site& site) {
   auto frames = nlohmann::ordered_json::array();
-  for (const analysis::user_frame& frame : site.frames) frames.push_back({{"function", frame.function}, {"location", frame.location}});
+  for (const analysis::user_frame& frame : site.frames)
+    frames.push_back({{"function", frame.function}, {"location", frame.location}});
   return frames;
 }
 
@@ -109,8 +117,10 @@ nlohmann::ordered_json group_json(const analysis::thread_group& group) {
                  {"spawned_at", frames_json(group.spawn_site)},
                  {"holds", ordered::array()},
                  {"threads", ordered::array()}};
-  for (const analysis::user_frame& frame : group.site.frames) object["stack"].push_back(frame.function.empty() ? frame.location : frame.function);
-  for (const analysis::held_lock& each : group.holds) object["holds"].push_back({{"name", each.name}, {"waiters", each.waiters}});
+  for (const analysis::user_frame& frame : group.site.frames)
+    object["stack"].push_back(frame.function.empty() ? frame.location : frame.function);
+  for (const analysis::held_lock& each : group.holds)
+    object["holds"].push_back({{"name", each.name}, {"waiters", each.waiters}});
   for (const analysis::listed_thread& each : group.threads)
     object["threads"].push_back({{"id", each.id},
                                  {"name", each.name},
@@ -131,20 +141,24 @@ std::string thread_list_text(const analysis::thread_list& list, std::size_t most
     total += count;
     if (count != 0) states += fmt::format("{} {} {}", states.empty() ? ":" : ",", count_text(count), word);
   }
-  std::string text = fmt::format("{}   process {}, {}, {}{}\n", printable_name(list.process.program), list.process.process_id,
-                                 count_text(list.process.workers, "worker"), count_text(total, "thread"), states);
+  std::string text =
+      fmt::format("{}   process {}, {}, {}{}\n", printable_name(list.process.program), list.process.process_id,
+                  count_text(list.process.workers, "worker"), count_text(total, "thread"), states);
   for (const auto& cycle : first_of(list.cycles, most_cycles)) text += '\n' + cycle_text(list, cycle);
-  if (list.cycles.size() > most_cycles) text += fmt::format("\nand {}; --json lists all\n", count_text(list.cycles.size() - most_cycles, "more cycle"));
+  if (list.cycles.size() > most_cycles)
+    text += fmt::format("\nand {}; --json lists all\n", count_text(list.cycles.size() - most_cycles, "more cycle"));
   for (const analysis::thread_group& group : first_of(list.groups, most_groups)) text += '\n' + group_text(group);
-  if (list.groups.size() > most_groups) text += fmt::format("\nand {}; --limit 0 lists all\n", count_text(list.groups.size() - most_groups, "more group"));
+  if (list.groups.size() > most_groups)
+    text += fmt::format("\nand {}; --limit 0 lists all\n", count_text(list.groups.size() - most_groups, "more group"));
   for (const std::string& warning : list.warnings) text += '\n' + printable(warning) + ".\n";
   return text;
 }
 
 std::string thread_list_json(const analysis::thread_list& list) {
   using ordered = nlohmann::ordered_json;
-  ordered object{{"program", list.process.program}, {"process", list.process.process_id}, {"workers", list.process.workers},
-                 {"groups", ordered::array()}, {"cycles", ordered::array()}, {"warnings", list.warnings}};
+  ordered object{{"program", list.process.program}, {"process", list.process.process_id},
+                 {"workers", list.process.workers}, {"groups", ordered::array()},
+                 {"cycles", ordered::array()},      {"warnings", list.warnings}};
   for (const analysis::thread_group& group : list.groups) object["groups"].push_back(group_json(group));
   for (const auto& cycle : list.cycles) {
     ordered& ids = object["cycles"].emplace_back(ordered::array());

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -34,14 +35,19 @@ std::string encode_file_header(std::uint32_t version) {
 
 std::uint32_t decode_file_version(std::string_view header) noexcept { return word_at(header, file_magic.size()); }
 
+void put_block_header(block_type type, char* payload, std::size_t payload_bytes) noexcept {
+  std::array<std::uint32_t, 4> words{static_cast<std::uint32_t>(type), static_cast<std::uint32_t>(payload_bytes),
+                                     checksum({payload, payload_bytes})};
+  words[3] = checksum({reinterpret_cast<const char*>(words.data()), 3 * sizeof(std::uint32_t)});
+  std::memcpy(payload - block_header_bytes, words.data(), block_header_bytes);
+}
+
 std::string encode_block(block_type type, std::string_view payload) {
   std::string bytes;
   bytes.reserve(block_header_bytes + payload.size());
-  append_word(bytes, static_cast<std::uint32_t>(type));
-  append_word(bytes, static_cast<std::uint32_t>(payload.size()));
-  append_word(bytes, checksum(payload));
-  append_word(bytes, checksum(bytes));
-  return bytes.append(payload);
+  bytes.append(block_header_bytes, '\0').append(payload);
+  put_block_header(type, bytes.data() + block_header_bytes, payload.size());
+  return bytes;
 }
 
 block_type type_of_block(std::string_view bytes) noexcept {

@@ -54,6 +54,9 @@ std::uint32_t checksum(std::string_view bytes) noexcept;
 std::string encode_file_header(std::uint32_t version = format_version);
 std::uint32_t decode_file_version(std::string_view header) noexcept;
 
+// Into the block_header_bytes just before the payload.
+void put_block_header(block_type type, char* payload, std::size_t payload_bytes) noexcept;
+
 // Header and payload, ready to write.
 std::string encode_block(block_type type, std::string_view payload);
 

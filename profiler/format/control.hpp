@@ -1,8 +1,8 @@
 // How ldbprof talks to a running process. docs/always-on.md specifies it.
 //
-// The process listens on an abstract Unix socket, whose name has a random end so that no one can take it first. A client
-// sends one line, and gets one line: that all is well, or what is wrong. A trace follows a good answer, up to the end of
-// the stream.
+// The process listens on an abstract Unix socket, whose name has a random end so that no one can take it first. A
+// client sends one line, and gets one line: that all is well, or what is wrong. A trace follows a good answer, up to
+// the end of the stream.
 #pragma once
 
 #include <cstddef>

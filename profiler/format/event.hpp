@@ -181,7 +181,9 @@ struct event {
 constexpr bool is_wait(reason why) noexcept { return why > reason::yield; }
 
 // Of an earlier_state.
-constexpr reason earlier_reason(const event& told) noexcept { return static_cast<reason>(told.detail & ~age_is_at_most); }
+constexpr reason earlier_reason(const event& told) noexcept {
+  return static_cast<reason>(told.detail & ~age_is_at_most);
+}
 
 constexpr bool has_time_as_object(event_kind kind) noexcept {
   return kind == event_kind::call || kind == event_kind::open_call || kind == event_kind::scanner_gap ||

@@ -23,8 +23,8 @@ struct id_limits {
 };
 
 // `bytes` are those after the block's two numbers, and `time` moves on from its base time. False if they are malformed.
-// Their end is looked for once an event, and not once a byte. So unless they are known to be whole, they must be followed
-// by event_padding_bytes of zeros, which end any number.
+// Their end is looked for once an event, and not once a byte. So unless they are known to be whole, they must be
+// followed by event_padding_bytes of zeros, which end any number.
 template <typename Visit>
 [[gnu::always_inline]] inline bool decode_events(std::string_view bytes, std::uint64_t& time, id_limits limits,
                                                  Visit visit) {

@@ -9,6 +9,7 @@
 namespace ldb::trace {
 namespace {
 
+constexpr std::size_t room_before_events = block_header_bytes + 2 * max_varint_bytes;
 constexpr std::size_t max_event_bytes = 2 + 8 * max_varint_bytes;
 
 void append_amounts(std::string& payload, const amounts& some) {
@@ -50,7 +51,9 @@ std::string process_block(const process_info& process) {
 }  // namespace
 
 writer::writer(sink output, const process_info& process, std::size_t block_bytes)
-    : output_{std::move(output)}, block_bytes_{block_bytes}, events_(block_bytes + max_event_bytes, '\0') {
+    : output_{std::move(output)},
+      block_bytes_{block_bytes},
+      events_(room_before_events + block_bytes + max_event_bytes, '\0') {
   output_(encode_file_header() + process_block(process));
 }
 
@@ -89,8 +92,9 @@ chain_id writer::define_chain(const chain& frames) {
 // What changes with each event is in local variables, as a store through a char* may change any member.
 void writer::add(std::span<const event> some) {
   while (!some.empty()) {
-    char* out = events_.data() + event_bytes_;
-    const char* const full = events_.data() + block_bytes_;
+    char* const first = events_.data() + room_before_events;
+    char* out = first + event_bytes_;
+    const char* const full = first + block_bytes_;
     std::uint64_t last_time = last_time_;
     std::uint16_t last_worker = last_worker_;
     for (; !some.empty() && out < full; some = some.subspan(1)) {
@@ -120,7 +124,7 @@ void writer::add(std::span<const event> some) {
     }
     last_time_ = last_time;
     last_worker_ = last_worker;
-    event_bytes_ = static_cast<std::size_t>(out - events_.data());
+    event_bytes_ = static_cast<std::size_t>(out - first);
     if (out >= full) flush();
   }
 }
@@ -252,11 +256,12 @@ void writer::flush_definitions() {
 void writer::flush() {
   flush_details();
   if (event_bytes_ == 0) return;
-  std::string payload;
-  append_varint(payload, block_start_time_);
-  append_varint(payload, lost_events_);
-  payload.append(events_, 0, event_bytes_);
-  output_(encode_block(block_type::events, payload));
+  std::array<char, 2 * max_varint_bytes> numbers;
+  char* const numbers_end = put_varint(put_varint(numbers.data(), block_start_time_), lost_events_);
+  char* const first = events_.data() + room_before_events;
+  char* const payload = std::copy_backward(numbers.data(), numbers_end, first);
+  put_block_header(block_type::events, payload, static_cast<std::size_t>(first - payload) + event_bytes_);
+  output_({payload - block_header_bytes, first + event_bytes_});
 
   // The next block must decode without this one.
   event_bytes_ = 0;

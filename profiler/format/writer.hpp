@@ -72,7 +72,7 @@ class writer {
   std::string zones_;
   std::string samples_;
 
-  std::string events_;  // fixed in size; the first `event_bytes_` are in use
+  std::string events_;  // fixed in size: room for the start of a block, and then `event_bytes_` in use
   std::size_t event_bytes_ = 0;
   std::uint64_t block_start_time_ = 0;
   std::uint64_t last_time_ = 0;

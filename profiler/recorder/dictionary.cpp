@@ -15,7 +15,7 @@ std::string_view bytes_of(std::span<const std::uintptr_t> addresses) noexcept {
 
 }  // namespace
 
-dictionary& dictionary::of_process() noexcept {
+[[gnu::noinline]] dictionary& dictionary::of_process() noexcept {
   static immortal<dictionary> instance;
   static const in_forked_child unlock{[] {
     instance->names_.unlock_after_fork();
@@ -26,7 +26,7 @@ dictionary& dictionary::of_process() noexcept {
 
 dictionary::dictionary() noexcept : overflow_name_{names_.intern("(too many names)", max_names)} {}
 
-trace::name_id dictionary::add_name(std::string_view text, std::uint32_t limit) noexcept {
+[[gnu::noinline]] trace::name_id dictionary::add_name(std::string_view text, std::uint32_t limit) noexcept {
   if (text.empty()) return trace::no_name;
   const trace::name_id id = names_.intern(text.substr(0, max_name_bytes), limit);
   return id != trace::no_name ? id : overflow_name_;
@@ -47,7 +47,8 @@ std::string_view dictionary::text_of(trace::name_id id) const noexcept {
   return kept.size() > max_name_bytes ? kept.substr(0, kept.find('\0')) : kept;
 }
 
-trace::chain_id dictionary::add_chain(std::span<const std::uintptr_t> return_addresses, std::uint32_t limit) noexcept {
+[[gnu::noinline]] trace::chain_id dictionary::add_chain(std::span<const std::uintptr_t> return_addresses,
+                                                        std::uint32_t limit) noexcept {
   if (return_addresses.empty()) return trace::no_chain;
   if (const trace::chain_id known = chains_.intern(bytes_of(return_addresses), 0)) return known;
 

@@ -21,7 +21,7 @@ void event_ring::try_to_end_gap(std::uint64_t time) noexcept {
   store({.time = time, .kind = trace::event_kind::loss_end, .object = std::exchange(lost_in_gap_, 0)});
 }
 
-void event_ring::push_near_full(const trace::event& happened) noexcept {
+[[gnu::noinline]] void event_ring::push_near_full(trace::event happened) noexcept {
   if (is_losing()) try_to_end_gap(happened.time);
   if (!is_losing()) {
     write_limit_ = released_.load(acquire) + capacity_ - 1;

@@ -30,7 +30,7 @@ class event_ring {
 
   // The producer's end.
 
-  void push(const trace::event& happened) noexcept {
+  [[gnu::always_inline]] void push(const trace::event& happened) noexcept {
     if (written_.load(relaxed) >= write_limit_) [[unlikely]]
       return push_near_full(happened);
     store(happened);
@@ -54,13 +54,16 @@ class event_ring {
   void give_memory_back() const noexcept { memory_.discard(); }
 
  private:
-  void store(const trace::event& happened) noexcept {
+  static constexpr std::size_t events_fetched_ahead = 8;
+
+  [[gnu::always_inline]] void store(const trace::event& happened) noexcept {
+    __builtin_prefetch(&events_[write_index_] + events_fetched_ahead, 1);
     events_[write_index_] = happened;
     if (++write_index_ == capacity_) write_index_ = 0;
     written_.store(written_.load(relaxed) + 1, release);
   }
 
-  void push_near_full(const trace::event& happened) noexcept;
+  void push_near_full(trace::event happened) noexcept;
 
   const std::uint64_t capacity_;
   const mapping memory_;

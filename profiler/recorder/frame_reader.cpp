@@ -30,7 +30,8 @@ bool frame_reader::read_chain(std::uintptr_t head, std::uint64_t now) {
   for (std::uintptr_t address = head; address != 0 && present_.size() < most_frames;) {
     const record* const found = record_at(address);
     if (found == nullptr || found->previous == address) return false;
-    if (found->generation <= oldest_generation_) break;  // born before the recording, when a switch did not carry the head
+    if (found->generation <= oldest_generation_)
+      break;  // born before the recording, when a switch did not carry the head
     // A frame is no younger than those that it called. The youngest may have been born since `now`.
     if (!present_.empty() && found->generation > std::max(present_.back().contents.generation, now)) return false;
     present_.push_back({address, *found});

@@ -73,7 +73,8 @@ unique_fd open_perf_event(pid_t thread, perf_event_attr& wanted) noexcept {
 
 kernel_source available_kernel_source(kernel_source wanted) noexcept {
   if (wanted == kernel_source::perf && !open_switch_event(gettid())) wanted = kernel_source::schedstat;
-  if (wanted == kernel_source::schedstat && run_delay_in(open_task_file(gettid(), "schedstat")) < 0) wanted = kernel_source::rusage;
+  if (wanted == kernel_source::schedstat && run_delay_in(open_task_file(gettid(), "schedstat")) < 0)
+    wanted = kernel_source::rusage;
   return wanted;
 }
 

@@ -16,26 +16,38 @@ constexpr std::size_t most_notes = 256;
   if (happened.kind == event_kind::spawn) return spawn(happened);
   if (happened.kind == event_kind::context_switch) return context_switch(happened);
   if (!losing_.empty()) return;
-  switch (happened.kind) {
-    case event_kind::wake:
-      return wake(happened);
-    case event_kind::lock_acquire:
-      if (holds_.size() == most_open_entries) holds_.clear();
-      holds_.insert_or_assign({happened.object, happened.thread}, happened);
-      return;
-    case event_kind::lock_release:
-      holds_.erase({happened.object, happened.thread});
-      return;
-    case event_kind::request_begin:
-      if (requests_.size() == most_open_entries) requests_.clear();
-      requests_.try_emplace(happened.object, request_entry{happened});
-      return;
-    case event_kind::request_end:
-      requests_.erase(happened.object);
-      return;
-    default:
-      if (auto found = requests_.find(happened.object); found != requests_.end()) found.value().last_step = happened;
+  if (happened.kind == event_kind::wake) return wake(happened);
+
+  const bool is_of_lock = happened.kind <= event_kind::lock_release;
+  auto& slots = is_of_lock ? latest_holds_ : latest_requests_;
+  trace::event& latest = slots[happened.worker % latest_slots];
+  if (happened.kind == event_kind::lock_acquire || happened.kind == event_kind::request_begin) {
+    if (latest.kind != event_kind{}) keep(latest);
+    latest = happened;
+    return;
   }
+  const bool ends = is_of_lock || happened.kind == event_kind::request_end;
+  if (ends && latest.kind != event_kind{} && latest.object == happened.object && latest.thread == happened.thread) {
+    latest.kind = {};
+    return;
+  }
+  for (trace::event& each : slots)
+    if (each.kind != event_kind{} && each.object == happened.object) keep(each);
+  if (is_of_lock) {
+    holds_.erase({happened.object, happened.thread});
+  } else if (ends) {
+    requests_.erase(happened.object);
+  } else if (auto found = requests_.find(happened.object); found != requests_.end()) {
+    found.value().last_step = happened;
+  }
+}
+
+[[gnu::noinline]] void ledger::keep(trace::event& latest) {
+  if (holds_.size() == most_open_entries) holds_.clear();
+  if (requests_.size() == most_open_entries) requests_.clear();
+  if (latest.kind == event_kind::lock_acquire) holds_.insert_or_assign({latest.object, latest.thread}, latest);
+  if (latest.kind == event_kind::request_begin) requests_.try_emplace(latest.object, request_entry{latest});
+  latest.kind = {};
 }
 
 // A plain kernel thread has no exit, so it has an entry only while it waits.
@@ -114,6 +126,7 @@ void ledger::forget_states() {
   ++era_;
   holds_ = {};
   requests_ = {};
+  latest_holds_ = latest_requests_ = {};
   running_.clear();
   if (threads_.size() > most_threads_kept_over_a_loss) threads_ = {};
 }
@@ -139,7 +152,9 @@ void ledger::tell_thread(trace::thread_id id, const thread_entry& thread, std::v
                   .object = waits ? thread.object : 0});
 }
 
-std::vector<trace::event> ledger::tell(std::uint64_t from, const id_set* wanted) const {
+std::vector<trace::event> ledger::tell(std::uint64_t from, const id_set* wanted) {
+  for (auto* const slots : {&latest_holds_, &latest_requests_})
+    for (trace::event& each : *slots) keep(each);
   std::vector<trace::event> told{notes_.begin(), notes_.end()};
   id_set chosen = wanted != nullptr ? *wanted : id_set{};
   chosen.insert(running_.begin(), running_.end());
@@ -169,7 +184,8 @@ std::vector<trace::event> ledger::tell(std::uint64_t from, const id_set* wanted)
 
   for (trace::event& each : told) {
     if (each.time >= from) continue;
-    if (each.kind == event_kind::earlier_state || each.kind == event_kind::earlier_request) each.other += from - each.time;
+    if (each.kind == event_kind::earlier_state || each.kind == event_kind::earlier_request)
+      each.other += from - each.time;
     each.time = from;
   }
   return told;

@@ -1,5 +1,6 @@
-// What is still going on at some point of a recording: which threads exist and what each is doing, who holds which lock,
-// and which requests are open. It lets a trace leave out the time before that point and still name a culprit from it.
+// What is still going on at some point of a recording: which threads exist and what each is doing, who holds which
+// lock, and which requests are open. It lets a trace leave out the time before that point and still name a culprit from
+// it.
 //
 // Its size follows the number of live threads, and not the length of the recording.
 #pragma once
@@ -7,6 +8,7 @@
 #include <tsl/robin_map.h>
 #include <tsl/robin_set.h>
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <set>
@@ -41,7 +43,7 @@ class ledger {
 
   // The events for a skip that begins at `from` and ends here, in no order. What began before it is told as of its
   // start. With `wanted`, other threads are left out unless they run, hold a lock or have a request.
-  std::vector<trace::event> tell(std::uint64_t from, const id_set* wanted = nullptr) const;
+  std::vector<trace::event> tell(std::uint64_t from, const id_set* wanted = nullptr);
 
   // The scanner's events so far are in the trace, and need not be told.
   void forget_notes() noexcept { notes_.clear(); }
@@ -75,6 +77,7 @@ class ledger {
   void spawn(const trace::event& happened);
   void context_switch(const trace::event& happened);
   void wake(const trace::event& happened);
+  void keep(trace::event& latest);
   void add_rare(const trace::event& happened);
   void forget_states();
   void tell_thread(trace::thread_id id, const thread_entry& thread, std::vector<trace::event>& told) const;
@@ -82,6 +85,13 @@ class ledger {
   by_id<thread_entry> threads_;
   tsl::robin_map<std::pair<std::uint64_t, trace::thread_id>, trace::event, scatter> holds_;  // by lock and thread
   by_id<request_entry> requests_;
+
+  // Most holds and requests end before their worker's next begins, and so never reach those tables. An entry without a
+  // kind is free.
+  static constexpr std::size_t latest_slots = 8;
+  std::array<trace::event, latest_slots> latest_holds_{};
+  std::array<trace::event, latest_slots> latest_requests_{};
+
   std::vector<trace::thread_id> running_;  // by worker
   std::deque<trace::event> notes_;
   std::set<std::uint16_t> losing_;

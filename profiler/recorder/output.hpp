@@ -88,7 +88,8 @@ class output {
 // Records everything, from the program's start.
 class whole_output final : public output {
  public:
-  whole_output(std::shared_ptr<destination> bytes, trace::process_info process) : output{std::move(bytes), std::move(process)} {}
+  whole_output(std::shared_ptr<destination> bytes, trace::process_info process)
+      : output{std::move(bytes), std::move(process)} {}
 };
 
 // The blocks of events that are to stand in front of a trace's others.

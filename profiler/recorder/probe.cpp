@@ -13,7 +13,12 @@ const in_forked_child stop_logging{[] { start_afresh(own_words()); }};
 
 probe::probe(const observed_thread& observed, std::uint16_t worker_number, stack_finder finder, std::size_t log_bytes,
              const tick_clock& clock, code_range links, scanner_signals& shared) noexcept
-    : calls{log_bytes, clock, links}, thread{observed}, stacks{finder}, words{*observed.words}, signals{shared}, worker{worker_number} {
+    : calls{log_bytes, clock, links},
+      thread{observed},
+      stacks{finder},
+      words{*observed.words},
+      signals{shared},
+      worker{worker_number} {
   words.calls = &calls;
   words.log_call = ldb_log_call;
 }

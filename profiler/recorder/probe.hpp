@@ -20,6 +20,7 @@ struct probe_settings {
   std::int64_t sample_period = 0;    // zero takes no samples
   kernel_source kernel = kernel_source::none;
   std::size_t cpus = 1;
+  std::int64_t slow = 0;  // for a request
 };
 
 // What the scanner shares with every probe. They read it at each switch, and it seldom changes.

@@ -189,7 +189,8 @@ std::uint64_t recorder::add_output(std::shared_ptr<output> added) {
     }
     std::vector<trace::event> open_losses;
     open_losses.reserve(losing_.size());
-    for (const std::uint16_t worker : losing_) open_losses.push_back({.kind = trace::event_kind::loss_begin, .worker = worker});
+    for (const std::uint16_t worker : losing_)
+      open_losses.push_back({.kind = trace::event_kind::loss_begin, .worker = worker});
     added->add(event_batch{open_losses});
     outlets_.push_back({std::move(added), since_start(cut_), lost_events()});
     choose_effort();

@@ -68,7 +68,8 @@ class recorder {
   void close_rings(const std::vector<event_ring*>& rings);
 
   // Null without memory. The second is for the observed thread itself.
-  probe* open_probe(const observed_thread& thread, std::uint16_t worker, stack_finder stacks, code_range links) noexcept;
+  probe* open_probe(const observed_thread& thread, std::uint16_t worker, stack_finder stacks,
+                    code_range links) noexcept;
   void close_probe(probe& ended) noexcept;
 
   // Null if none is free.
@@ -119,8 +120,12 @@ class recorder {
   void take_event(const trace::event& next, std::uint16_t worker);
   void hand_on_events();
   void choose_effort();
-  std::uint64_t since_start(std::uint64_t ticks) const noexcept { return clock_.nanoseconds_between(start_ticks_, ticks); }
-  std::uint64_t time_for(const outlet& one) const noexcept { return since_start(cut_) - std::min(since_start(cut_), one.zero); }
+  std::uint64_t since_start(std::uint64_t ticks) const noexcept {
+    return clock_.nanoseconds_between(start_ticks_, ticks);
+  }
+  std::uint64_t time_for(const outlet& one) const noexcept {
+    return since_start(cut_) - std::min(since_start(cut_), one.zero);
+  }
 
   const tick_clock clock_;
   const buffer_sizes sizes_;

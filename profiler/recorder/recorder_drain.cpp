@@ -180,7 +180,8 @@ double recorder::drain_details(std::span<const std::shared_ptr<probe>> probes, i
 }
 
 void recorder::hand_on_events() {
-  const event_batch batch{std::span{batch_}.first(std::exchange(batch_size_, 0)), std::exchange(slowest_in_batch_ns_, 0)};
+  const event_batch batch{std::span{batch_}.first(std::exchange(batch_size_, 0)),
+                          std::exchange(slowest_in_batch_ns_, 0)};
   for (const outlet& each : outlets_) {
     if (each.zero == 0) {
       each.to->add(batch);

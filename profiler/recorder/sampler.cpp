@@ -40,7 +40,8 @@ struct sigaction programs_action{};
 std::array<char, 2> timer_marks{};  // a timer's signal points to that of its sampler's use
 
 void on_sample_signal(int number, siginfo_t* cause, void* context) {
-  const auto use = reinterpret_cast<std::uintptr_t>(cause->si_value.sival_ptr) - reinterpret_cast<std::uintptr_t>(timer_marks.data());
+  const auto use = reinterpret_cast<std::uintptr_t>(cause->si_value.sival_ptr) -
+                   reinterpret_cast<std::uintptr_t>(timer_marks.data());
   const bool by_timer = cause->si_code == SI_TIMER && use < timer_marks.size();
   const bool by_request = cause->si_code == POLL_IN && cause->si_fd == own_hooks.request_descriptor.load(relaxed);
   if (by_timer || by_request) {
@@ -77,7 +78,8 @@ std::optional<timer_t> make_cpu_timer(const observed_thread& worker, sampler_use
   delivery._sigev_un._tid = worker.id;
   clockid_t cpu_time{};
   timer_t timer{};
-  if (pthread_getcpuclockid(worker.handle, &cpu_time) != 0 || timer_create(cpu_time, &delivery, &timer) != 0) return std::nullopt;
+  if (pthread_getcpuclockid(worker.handle, &cpu_time) != 0 || timer_create(cpu_time, &delivery, &timer) != 0)
+    return std::nullopt;
   return timer;
 }
 

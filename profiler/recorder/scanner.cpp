@@ -45,7 +45,7 @@ scanner::scanner(const probe_settings& settings, const tick_clock& clock, std::f
       clock_{clock},
       tell_{std::move(tell)},
       watch_{std::move(watch)},
-      pacer_{settings.tick, settings.sample_period} {
+      pacer_{settings.tick, settings.sample_period, settings.slow} {
   signals_.wake_up = &wake_up_;
   signals_.horizon_lag.store(
       settings.tick == 0 ? scanner_signals::logs_every_call : clock.ticks_in(pacer::sleeping_period), relaxed);
@@ -79,7 +79,9 @@ void scanner::set_effort(effort wanted) noexcept {
 std::int64_t scanner::tick_with(effort wanted) const noexcept {
   if (ldb_frame_levels.load(relaxed) == 0 || settings_.tick == 0) return 0;
   const bool has_spare_cpu = workers_.load(relaxed) < settings_.cpus;
-  return pacer{settings_.tick, settings_.sample_period}.choose({0, true, has_spare_cpu, false, wanted}).period;
+  return pacer{settings_.tick, settings_.sample_period, settings_.slow}
+      .choose({0, true, has_spare_cpu, false, wanted})
+      .period;
 }
 
 void scanner::stop() {
@@ -169,7 +171,8 @@ void scanner::review(std::uint64_t now) {
       pace_.spins && preemptions - std::exchange(preemptions_, preemptions) >= fewest_crowding_preemptions &&
       static_cast<double>(gap_time_) > crowded_share * static_cast<double>(clock_.ticks_in(review_period));
   const bool had_frames = std::exchange(levels_, ldb_frame_levels.load(relaxed)) != 0;
-  if (const std::size_t workers = workers_.load(relaxed)) workers_reviewed_ = workers;  // between runtimes it keeps its pace
+  if (const std::size_t workers = workers_.load(relaxed))
+    workers_reviewed_ = workers;  // between runtimes it keeps its pace
   must_review_.exchange(false, acquire);
   pace_ = pacer_.choose(
       {monotonic_now(), levels_ != 0, workers_reviewed_ < settings_.cpus, was_crowded_out, effort_.load(relaxed)});
@@ -210,14 +213,33 @@ void scanner::attend(std::uint64_t now) {
   }
 }
 
+bool scanner::is_any_turn_long(std::uint64_t now) const noexcept {
+  return std::ranges::any_of(probes_, [&](const probe* each) {
+    return each->worker != trace::no_worker && each->words.thread.load(relaxed) != trace::no_thread &&
+           clock_.nanoseconds_between(each->words.turn_began.load(relaxed), now) >= arrivals_period;
+  });
+}
+
 void scanner::watch_arrivals(std::uint64_t now) {
   if (!arrivals_.is_in_use() || clock_.nanoseconds_between(last_arrivals_, now) < arrivals_period) return;
   last_arrivals_ = now;
-  const auto is_kept = [&](const probe* each) {
-    return each->worker != trace::no_worker && each->words.thread.load(relaxed) != trace::no_thread &&
-           clock_.nanoseconds_between(each->words.turn_began.load(relaxed), now) >= arrivals_period;
-  };
-  if (std::ranges::any_of(probes_, is_kept)) arrivals_.look();
+  if (is_any_turn_long(now)) arrivals_.look();
+}
+
+// Between ticks that are far apart, a long turn still gets its samples.
+void scanner::attend_long_turns(std::uint64_t next_tick) {
+  const std::int64_t pause = std::max(settings_.sample_period, arrivals_period);
+  const std::uint64_t pause_ticks = clock_.ticks_in(pause);
+  for (bool is_first = true; settings_.sample_period > 0 && !is_stopping_.load(relaxed); is_first = false) {
+    const std::uint64_t now = clock_.after();
+    if (now + pause_ticks + pause_ticks / 2 > next_tick) return;
+    std::unique_lock lock{mutex_};
+    if (!is_any_turn_long(now)) return;
+    if (!is_first) attend(now);
+    watch_arrivals(now);
+    lock.unlock();
+    wake_up_.take(monotonic_now() + pause);
+  }
 }
 
 void scanner::read_frames(probe& watched, std::uint64_t now) {
@@ -234,9 +256,12 @@ void scanner::wait_for_next_tick() {
   const std::uint64_t due = last_tick_ + period_;
   if (pace_.spins) {
     while (clock_.before() < due) cpu_relax();
-  } else if (const std::uint64_t left = clock_.nanoseconds_between(clock_.before(), due); left > 0) {
-    wake_up_.take(monotonic_now() + static_cast<std::int64_t>(left));
+    return;
   }
+  attend_long_turns(due);
+  if (const std::uint64_t left = clock_.nanoseconds_between(clock_.before(), due);
+      left > 0 && !is_stopping_.load(relaxed))
+    wake_up_.take(monotonic_now() + static_cast<std::int64_t>(left));
 }
 
 // A switch has no fence between naming its thread and reading the flag. So this looks once more, after a time in which

@@ -55,6 +55,8 @@ class scanner {
   void run();
   bool tick(std::uint64_t now);
   void attend(std::uint64_t now);
+  bool is_any_turn_long(std::uint64_t now) const noexcept;
+  void attend_long_turns(std::uint64_t next_tick);
   void watch_arrivals(std::uint64_t now);
   void read_frames(probe& watched, std::uint64_t now);
   void account_for(std::uint64_t now);

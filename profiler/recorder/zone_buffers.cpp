@@ -15,11 +15,14 @@ constexpr std::size_t blocks_between_calls_for_the_drain = 64;
 constexpr std::int64_t furthest_ahead_ticks = std::int64_t{1} << 38;  // a minute or more
 
 // The time nearest to `near` with the word's lower bits. They wrap after many hours, and the drain is never that late.
-// But an edge may be left over from a recording that ended so long ago. If it seems to lie far ahead, it gets time zero.
+// But an edge may be left over from a recording that ended so long ago. If it seems to lie far ahead, it gets time
+// zero.
 std::uint64_t time_of(std::uint64_t word, std::uint64_t near) noexcept {
   constexpr unsigned code_bits = 64 - zone_word::value_bits;
   const std::int64_t ahead = static_cast<std::int64_t>((word - near) << code_bits) >> code_bits;
-  return ahead > furthest_ahead_ticks || ahead < -static_cast<std::int64_t>(near) ? 0 : near + static_cast<std::uint64_t>(ahead);
+  return ahead > furthest_ahead_ticks || ahead < -static_cast<std::int64_t>(near)
+             ? 0
+             : near + static_cast<std::uint64_t>(ahead);
 }
 
 }  // namespace
@@ -70,8 +73,8 @@ void zone_buffers::find_stretches(const reading& from, std::uint64_t cut) {
   }
 }
 
-double zone_buffers::drain(const std::function<void(const trace::zone_run&)>& visit, const tick_clock& clock, std::uint64_t start_ticks,
-                           std::uint64_t cut) {
+double zone_buffers::drain(const std::function<void(const trace::zone_run&)>& visit, const tick_clock& clock,
+                           std::uint64_t start_ticks, std::uint64_t cut) {
   const double fill = static_cast<double>(open_.size()) / static_cast<double>(block_count_);
   stretches_.clear();
   for (const reading& each : open_) find_stretches(each, cut);

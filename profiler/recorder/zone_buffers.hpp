@@ -75,7 +75,8 @@ class zone_buffers {
   void start_reading();
 
   // Shows `visit` the edges from `start_ticks` up to `cut`. Gives how much of the pool was in use.
-  double drain(const std::function<void(const trace::zone_run&)>& visit, const tick_clock& clock, std::uint64_t start_ticks, std::uint64_t cut);
+  double drain(const std::function<void(const trace::zone_run&)>& visit, const tick_clock& clock,
+               std::uint64_t start_ticks, std::uint64_t cut);
 
  private:
   struct reading {

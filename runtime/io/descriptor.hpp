@@ -85,9 +85,9 @@ class descriptor {
   }
 
   registration registered;
-  atomic<bool> stamps_arrivals{false};       // SO_TIMESTAMPNS is on
+  atomic<bool> stamps_arrivals{false};        // SO_TIMESTAMPNS is on
   atomic<std::uint32_t> watched_in_round{0};  // of the recorder's arrival_watch; zero for never
-  atomic<bool> named_shortage{false};        // accept() has printed the limit that it ran into
+  atomic<bool> named_shortage{false};         // accept() has printed the limit that it ran into
 
  private:
   static constexpr std::uint32_t closed_bit = 1;

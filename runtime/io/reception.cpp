@@ -51,8 +51,9 @@ void reception::lend(char* buffer) noexcept {
 socket_arrival reception::arrival(const descriptor& source) const noexcept {
   recorder& active = *active_recorder();
   const std::uint64_t now = active.clock().before();
-  const std::uint64_t first =
-      source.watched_in_round.load(relaxed) == active.arrivals().round() ? active.arrivals().note_read(source.number(), now) : 0;
+  const std::uint64_t first = source.watched_in_round.load(relaxed) == active.arrivals().round()
+                                  ? active.arrivals().note_read(source.number(), now)
+                                  : 0;
   const auto first_before = [&](std::uint64_t ticks) {
     return first != 0 ? active.clock().nanoseconds_between(first, ticks) : 0;
   };

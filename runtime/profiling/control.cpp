@@ -94,7 +94,8 @@ class control_socket {
   atomic<bool> is_closing_{false};
 
   // That thread's, while it runs.
-  atomic<int> spare_{-1};  // given up for a client when no descriptor is free, which is a time when one is likely to come
+  atomic<int> spare_{
+      -1};  // given up for a client when no descriptor is free, which is a time when one is likely to come
   std::array<client, most_clients> clients_;
 };
 
@@ -121,7 +122,8 @@ void control_socket::keep_spare() noexcept {
 void control_socket::end_client(client& own) noexcept {
   unique_fd socket{own.socket.exchange(-1, relaxed)};
   shutdown(socket.get(), SHUT_RDWR);  // a child may have a copy
-  if (int none = -1; spare_.load(relaxed) < 0 && dup3(listener_.get(), socket.get(), O_CLOEXEC) >= 0 && spare_.compare_exchange_strong(none, socket.get(), relaxed))
+  if (int none = -1; spare_.load(relaxed) < 0 && dup3(listener_.get(), socket.get(), O_CLOEXEC) >= 0 &&
+                     spare_.compare_exchange_strong(none, socket.get(), relaxed))
     socket.release();
   socket = unique_fd{};
   own.is_busy.store(false, release);
@@ -157,7 +159,8 @@ void control_socket::close() {
 
 void control_socket::wait_for_clients() noexcept {
   const auto is_busy = [](const client& each) { return each.is_busy.load(acquire) && each.socket.load(relaxed) >= 0; };
-  for (const instant give_up = monotonic_now() + longest_wait_at_exit; std::ranges::any_of(clients_, is_busy) && monotonic_now() < give_up;)
+  for (const instant give_up = monotonic_now() + longest_wait_at_exit;
+       std::ranges::any_of(clients_, is_busy) && monotonic_now() < give_up;)
     std::this_thread::sleep_for(std::chrono::milliseconds{1});
 }
 
@@ -166,15 +169,18 @@ void control_socket::listen_until_closed() noexcept {
   while (!is_closing_.load(acquire)) {
     pollfd watched{listener_.get(), POLLIN, 0};
     poll(&watched, 1, -1);
-    if (is_closing_.load(acquire) || (watched.revents & (POLLNVAL | POLLHUP)) != 0) return;  // the program may close any
+    if (is_closing_.load(acquire) || (watched.revents & (POLLNVAL | POLLHUP)) != 0)
+      return;  // the program may close any
     unique_fd socket{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     if (!socket && (errno == EMFILE || errno == ENFILE)) {
       if (const int spare = spare_.exchange(-1, relaxed); spare >= 0) ::close(spare);
       socket = unique_fd{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     }
     try {
-      if (socket) admit(std::move(socket));
-      else std::this_thread::sleep_for(pause_after_failure);
+      if (socket)
+        admit(std::move(socket));
+      else
+        std::this_thread::sleep_for(pause_after_failure);
     } catch (const std::exception&) {
       std::this_thread::sleep_for(pause_after_failure);
     }
@@ -185,8 +191,9 @@ void control_socket::listen_until_closed() noexcept {
 void control_socket::admit(unique_fd socket) {
   const auto free = std::ranges::find_if(clients_, [](const client& each) { return !each.is_busy.load(acquire); });
   if (const bool trusts = is_trusted(socket.get()); !trusts || free == clients_.end()) {
-    refuse_client(socket.get(), trusts ? "has " + std::to_string(most_clients) + " clients already; try again when one has finished"
-                                       : "lets only its own user and root attach");
+    refuse_client(socket.get(),
+                  trusts ? "has " + std::to_string(most_clients) + " clients already; try again when one has finished"
+                         : "lets only its own user and root attach");
     return std::this_thread::sleep_for(pause_after_refusal);
   }
   if (free->thread.joinable()) free->thread.join();

@@ -80,7 +80,8 @@ class conversation {
 
   std::string read_line() {
     std::string line;
-    for (const instant start = monotonic_now(); line.size() < control::longest_line_bytes && has_patience(start) && closing_since_ == never;) {
+    for (const instant start = monotonic_now();
+         line.size() < control::longest_line_bytes && has_patience(start) && closing_since_ == never;) {
       char letter = 0;
       const ssize_t count = recv(socket_, &letter, 1, 0);
       if (count == 1 && letter == '\n') return line;

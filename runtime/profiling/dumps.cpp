@@ -31,7 +31,8 @@ int write_pieces(const unique_fd& file, const encoded_dump& whole) {
 // Beside `path`, and hidden. Gives zero, or the errno value.
 int write_draft(const std::filesystem::path& path, const encoded_dump& whole, std::filesystem::path& draft) {
   static atomic<std::uint64_t> drafts{0};
-  draft = path.parent_path() / (".ldb-dump-" + std::to_string(getpid()) + "-" + std::to_string(drafts.fetch_add(1, relaxed)));
+  draft = path.parent_path() /
+          (".ldb-dump-" + std::to_string(getpid()) + "-" + std::to_string(drafts.fetch_add(1, relaxed)));
   unlink(draft.c_str());  // an earlier process with this id may have died while it wrote
   const unique_fd file{open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
   if (!file) return errno;
@@ -50,7 +51,8 @@ int rename_unless_taken(const std::filesystem::path& from, const std::filesystem
 
 std::string milliseconds_text(std::uint64_t nanoseconds) {
   const std::uint64_t tenths = (nanoseconds + 50'000) / 100'000;
-  return tenths == 0 ? std::to_string(nanoseconds / 1000) + " us" : std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " ms";
+  return tenths == 0 ? std::to_string(nanoseconds / 1000) + " us"
+                     : std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " ms";
 }
 
 }  // namespace

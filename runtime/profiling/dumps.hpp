@@ -1,7 +1,8 @@
 // Saves a flight recording's dumps, within the limits on their rate and their total size.
 //
 // 1. A dump gets its name only once it is whole, and never the name of a file that is there.
-// 2. To stay within the size it deletes the oldest, but only of those that this process numbered, and that are still the
+// 2. To stay within the size it deletes the oldest, but only of those that this process numbered, and that are still
+// the
 //    files which it wrote.
 #pragma once
 

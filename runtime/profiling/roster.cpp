@@ -53,7 +53,8 @@ void roster::begin_recording(recorder& destination) {
   const auto for_each_probe = [&](auto visit) {
     for (const member& each : members_)
       for (std::size_t index = 0; index < each.threads->size(); ++index)
-        if (worker& one = each.threads->worker_at(index); probe* const own = one.observing().own_probe()) visit(one, *own);
+        if (worker& one = each.threads->worker_at(index); probe* const own = one.observing().own_probe())
+          visit(one, *own);
   };
   for (const member& each : members_) equip(*each.threads, destination);
   for_each_probe([&](worker&, probe& own) { own.forget_turn(destination.clock().after()); });

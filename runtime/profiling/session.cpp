@@ -30,7 +30,9 @@
 namespace ldb::detail {
 namespace {
 
-constexpr std::chrono::milliseconds slow_in_flight{10};  // unless LDB_SLOW is set
+std::chrono::nanoseconds slow_in_flight(const environment& variables) {
+  return variables.slow.count() != 0 ? variables.slow : std::chrono::milliseconds{10};
+}
 
 // Half of LDB_BUFFER is a flight recording's past. The rest is for the way there, which has to hold what a busy worker
 // writes while the drain waits for a CPU, however short a past is wanted.
@@ -142,7 +144,8 @@ recorder& session::prepare_recorder(const environment& variables) {
   const probe_settings probing{.tick = variables.tick ? std::optional{variables.tick->count()} : std::nullopt,
                                .sample_period = variables.sample_period.count(),
                                .kernel = available_kernel_source(variables.kernel_events),
-                               .cpus = allowed_cpus()};
+                               .cpus = allowed_cpus(),
+                               .slow = slow_in_flight(variables).count()};
   process_ = describe_process();
   process_.kernel_events = to_string(probing.kernel);
   process_.slow_ns = static_cast<std::uint64_t>(variables.slow.count());
@@ -153,8 +156,8 @@ recorder& session::prepare_recorder(const environment& variables) {
   return *active_recorder();
 }
 
-// A trace must lack no event from its start on. For one that starts midway, that means that the workers begin first; and
-// for one that is to have every event, that they begin last. Gives when it began, in the recorder's ticks.
+// A trace must lack no event from its start on. For one that starts midway, that means that the workers begin first;
+// and for one that is to have every event, that they begin last. Gives when it began, in the recorder's ticks.
 std::uint64_t session::add(const std::shared_ptr<output>& added, bool is_midway) {
   recorder& active = *active_recorder();
   const auto begin_recording = [&] {
@@ -181,13 +184,16 @@ void session::end(const output& ended) {
 }
 
 std::shared_ptr<output> session::make_flight_output(const environment& variables, trace::process_info process) {
-  if (process.slow_ns == 0) process.slow_ns = std::chrono::nanoseconds{slow_in_flight}.count();
+  process.slow_ns = static_cast<std::uint64_t>(slow_in_flight(variables).count());
   process.mode = "flight";
-  const flight_settings settings{variables.buffer_bytes / 2, process.slow_ns, static_cast<std::uint64_t>(variables.dump_interval.count())};
+  const flight_settings settings{variables.buffer_bytes / 2, process.slow_ns,
+                                 static_cast<std::uint64_t>(variables.dump_interval.count())};
   if (const std::filesystem::path folder = standing_.path.parent_path(); access(folder.c_str(), W_OK) != 0)
-    warn("dumps cannot be written to " + in_quotes(folder.string()) + ": " + error_text(errno) + ". LDB_OUTPUT sets their path; ldbprof dump works without");
+    warn("dumps cannot be written to " + in_quotes(folder.string()) + ": " + error_text(errno) +
+         ". LDB_OUTPUT sets their path; ldbprof dump works without");
   dumps_ = std::make_shared<dump_saver>(standing_.path, variables.dump_limit);
-  return std::make_shared<flight_output>(settings, std::move(process), [saver = dumps_](flight_dump taken) { saver->save_later(std::move(taken)); });
+  return std::make_shared<flight_output>(settings, std::move(process),
+                                         [saver = dumps_](flight_dump taken) { saver->save_later(std::move(taken)); });
 }
 
 void session::begin_standing(const environment& variables, trace::process_info runtime) {
@@ -212,7 +218,8 @@ void session::begin_standing(const environment& variables, trace::process_info r
       process.mode = "adaptive";
       standing_.to = std::make_shared<adaptive_output>(
           standing_.file, std::move(process),
-          adaptive_settings{variables.buffer_bytes / 2, [&active](effort wanted) { return active.tick_with(wanted); }, &details_may_record});
+          adaptive_settings{variables.buffer_bytes / 2, [&active](effort wanted) { return active.tick_with(wanted); },
+                            &details_may_record});
     } else {
       standing_.to = std::make_shared<whole_output>(standing_.file, std::move(process));
     }

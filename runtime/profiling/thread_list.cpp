@@ -51,7 +51,8 @@ class glance {
 void sample_long_turns(scheduler& threads, std::uint16_t first_number, std::vector<trace::sample>& samples) {
   std::vector<running_thread> earlier;
   earlier.reserve(threads.size());
-  for (std::size_t index = 0; index < threads.size(); ++index) earlier.push_back(find_running(threads.worker_at(index)));
+  for (std::size_t index = 0; index < threads.size(); ++index)
+    earlier.push_back(find_running(threads.worker_at(index)));
   std::this_thread::sleep_for(std::chrono::nanoseconds{glance_period});
 
   std::list<glance> glances;

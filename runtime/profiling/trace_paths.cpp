@@ -43,7 +43,8 @@ unique_fd open_trace(std::filesystem::path& path) {
     if (flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK || is_second_choice)
       return ftruncate(file.get(), 0) == 0 ? std::move(file) : unique_fd{};
     const std::filesystem::path taken = std::exchange(path, numbered_path(path, static_cast<std::uint64_t>(getpid())));
-    warn("another process records to " + in_quotes(shown_path(taken)) + ", so this one uses " + in_quotes(shown_path(path)));
+    warn("another process records to " + in_quotes(shown_path(taken)) + ", so this one uses " +
+         in_quotes(shown_path(path)));
   }
 }
 

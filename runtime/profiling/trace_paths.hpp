@@ -21,8 +21,8 @@ std::filesystem::path trace_path(const std::string& chosen);
 // "run.ldb" gives "run.2.ldb".
 std::filesystem::path numbered_path(std::filesystem::path path, std::uint64_t number);
 
-// Empties the file. If another process records to it, as a parent with the same LDB_OUTPUT may, it changes `path` to one
-// with the process id in it. On failure errno is set.
+// Empties the file. If another process records to it, as a parent with the same LDB_OUTPUT may, it changes `path` to
+// one with the process id in it. On failure errno is set.
 unique_fd open_trace(std::filesystem::path& path);
 
 }  // namespace ldb::detail

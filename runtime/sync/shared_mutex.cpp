@@ -33,7 +33,8 @@ bool shared_mutex::take(sharing mode) noexcept {
 
 [[gnu::always_inline]] inline void shared_mutex::note_acquired(sharing mode) noexcept {
   detail::count_lock(1);
-  if (mode == sharing::exclusive || holder_.load(detail::relaxed) == 0) holder_.store(detail::running_thread_id(), detail::relaxed);
+  if (mode == sharing::exclusive || holder_.load(detail::relaxed) == 0)
+    holder_.store(detail::running_thread_id(), detail::relaxed);
   if (detail::recording.load(detail::relaxed)) detail::record_acquire(this, name_.text(), mode);
 }
 
@@ -68,7 +69,8 @@ result<void> shared_mutex::wait_and_take(sharing mode, deadline until, cancellat
 
 void shared_mutex::release(sharing mode) noexcept {
   detail::count_lock(-1);
-  if (mode == sharing::exclusive || holder_.load(detail::relaxed) == detail::running_thread_id()) holder_.store(0, detail::relaxed);
+  if (mode == sharing::exclusive || holder_.load(detail::relaxed) == detail::running_thread_id())
+    holder_.store(0, detail::relaxed);
   if (detail::recording.load(detail::relaxed)) detail::record_release(this, mode);
   for (std::uint32_t seen = state_.load(detail::relaxed); (seen & contended) == 0;)
     if (state_.compare_exchange_weak(seen, seen - share_of(mode), detail::release, detail::relaxed)) return;

@@ -17,7 +17,8 @@ struct frame_record {
 // Shows `visit` each return address from `frame` outwards, while it gives true and the records lie in `stack`, each
 // above the last. Gives the frame pointer at which it stopped.
 template <typename Read, typename Visit>
-[[gnu::always_inline]] inline std::uintptr_t follow_frames(stack_bounds stack, std::uintptr_t frame, Read read, Visit visit) {
+[[gnu::always_inline]] inline std::uintptr_t follow_frames(stack_bounds stack, std::uintptr_t frame, Read read,
+                                                           Visit visit) {
   auto lowest = reinterpret_cast<std::uintptr_t>(stack.low);
   const auto end = reinterpret_cast<std::uintptr_t>(stack.high);
   while (frame >= lowest && frame < end && end - frame >= sizeof(frame_record) && frame % alignof(frame_record) == 0) {
@@ -31,7 +32,8 @@ template <typename Read, typename Visit>
 
 template <typename Visit>
 [[gnu::always_inline]] inline std::uintptr_t follow_frames(stack_bounds stack, std::uintptr_t frame, Visit visit) {
-  return follow_frames(stack, frame, [](std::uintptr_t address) { return reinterpret_cast<const frame_record*>(address); }, visit);
+  return follow_frames(
+      stack, frame, [](std::uintptr_t address) { return reinterpret_cast<const frame_record*>(address); }, visit);
 }
 
 }  // namespace ldb::detail

@@ -26,7 +26,8 @@ inline constexpr std::size_t most_words_under = 8;
 
 inline std::optional<parked_context> find_parked(const void* context, uncertain_memory& memory) {
   for (std::size_t words = least_words_under; words <= most_words_under; ++words) {
-    const auto found = memory.at<parked_context>(reinterpret_cast<std::uintptr_t>(context) + words * sizeof(std::uintptr_t));
+    const auto found =
+        memory.at<parked_context>(reinterpret_cast<std::uintptr_t>(context) + words * sizeof(std::uintptr_t));
     if (found && found->resumes_at == ldb_switch_resumes) return found;
   }
   return std::nullopt;

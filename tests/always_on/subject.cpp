@@ -30,7 +30,9 @@ std::vector<std::string> arguments;
 std::atomic<bool> is_over{false};
 ldb::mutex table{"table"};
 
-std::chrono::milliseconds time_argument(std::size_t index) { return std::chrono::milliseconds{std::stol(arguments.at(index))}; }
+std::chrono::milliseconds time_argument(std::size_t index) {
+  return std::chrono::milliseconds{std::stol(arguments.at(index))};
+}
 bool has_argument(std::string_view word) { return std::ranges::count(arguments, word) != 0; }
 
 [[gnu::always_inline]] inline void spin(std::chrono::nanoseconds length) {
@@ -116,7 +118,8 @@ void stall() {
 void old_hold() {
   ldb::scope threads;
   spawn_chatter(threads);
-  auto janitor = ldb::spawn(ldb::spawn_options{.name = "janitor", .pinned = true, .worker = 1}, rebuild_table, 1500ms, has_argument("computes"));
+  auto janitor = ldb::spawn(ldb::spawn_options{.name = "janitor", .pinned = true, .worker = 1}, rebuild_table, 1500ms,
+                            has_argument("computes"));
   ldb::sleep_for(time_argument(0));
   look_up();
   janitor.join();
@@ -164,7 +167,8 @@ void serve() {
 void hold_until_recorded() {
   std::atomic<bool> is_recorded{false};
   ldb::scope threads;
-  threads.spawn(ldb::spawn_options{.name = "janitor", .pinned = true, .worker = 1}, [&] { hold_table_until(is_recorded); });
+  threads.spawn(ldb::spawn_options{.name = "janitor", .pinned = true, .worker = 1},
+                [&] { hold_table_until(is_recorded); });
   ldb::sleep_for(100ms);
   say("ready");
   while (ldb::request{"probe"}.id() == 0) ldb::sleep_for(1ms);
@@ -231,7 +235,9 @@ void stuck() {
   static ldb::shared_mutex index{"index"};
   static ldb::latch both_have_one{2};
   static ldb::channel<int> jobs{1, "jobs"};
-  const auto on = [](int worker, const char* name) { return ldb::spawn_options{.name = name, .pinned = true, .worker = worker}; };
+  const auto on = [](int worker, const char* name) {
+    return ldb::spawn_options{.name = name, .pinned = true, .worker = worker};
+  };
 
   for (int count = 0; count < 100; ++count) ldb::spawn([] { awaits_job(jobs); });
   ldb::spawn(on(0, "deep"), [] { awaits_job_deep_down(jobs); });
@@ -396,9 +402,10 @@ void busy() {
 
 int main(int count, char** words) {
   const std::map<std::string, void (*)()> programs{
-      {"stall", stall}, {"old_hold", old_hold}, {"all_slow", all_slow}, {"churn", churn}, {"serve", serve},
-      {"hold_until_recorded", hold_until_recorded}, {"idle", idle}, {"stuck", stuck}, {"calls", calls}, {"toggle", toggle},
-      {"slowdown", slowdown}, {"busy", busy}};
+      {"stall", stall},   {"old_hold", old_hold}, {"all_slow", all_slow},
+      {"churn", churn},   {"serve", serve},       {"hold_until_recorded", hold_until_recorded},
+      {"idle", idle},     {"stuck", stuck},       {"calls", calls},
+      {"toggle", toggle}, {"slowdown", slowdown}, {"busy", busy}};
   arguments.assign(words + 2, words + count);
   if (has_argument("blocking_signals")) {
     sigset_t all;

@@ -34,7 +34,8 @@ class recording_test : public testing::Test {
   }
 
   std::shared_ptr<destination> open_file() const {
-    return std::make_shared<file_destination>(unique_fd{open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600)}, path_);
+    return std::make_shared<file_destination>(unique_fd{open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600)},
+                                              path_);
   }
 
   std::vector<event> read_back() {

@@ -172,8 +172,9 @@ void latency_table::choose_typical(std::size_t row, durations& latencies, double
   latencies.counted.clear();
   rank_finder ranks{latencies};
   band& middle = typical_[row] = {ranks.at(250), ranks.at(750)};
-  const auto count = std::ranges::count_if(
-      latencies.recorded, [&](std::uint64_t latency) { return latency >= middle.least_ns && latency <= middle.most_ns; });
+  const auto count = std::ranges::count_if(latencies.recorded, [&](std::uint64_t latency) {
+    return latency >= middle.least_ns && latency <= middle.most_ns;
+  });
   const double events_in_one = events_per_ns * static_cast<double>(middle.most_ns) + 1;
   const double wanted =
       std::clamp(events_for_typical_requests / events_in_one, fewest_typical_requests, most_typical_requests);

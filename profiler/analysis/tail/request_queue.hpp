@@ -21,7 +21,8 @@ class request_queue {
   const std::vector<finished_request>& until(std::uint64_t now) {
     for (; !chunks_.empty() && chunks_.back()->first_arrival <= now; chunks_.pop_back())
       chunks_.back()->for_each([&](const finished_request& request) {
-        if (request.weight != 0 && (latency_.is_slow(request) || latency_.is_typical(request))) unpacked_.push_back(request);
+        if (request.weight != 0 && (latency_.is_slow(request) || latency_.is_typical(request)))
+          unpacked_.push_back(request);
       });
     return unpacked_;
   }

@@ -142,7 +142,8 @@ class request_scanner {
   }
 
   void end_skip(std::uint64_t now) {
-    for (auto each = open_.begin(); each != open_.end();) each = each->second.is_in_doubt ? open_.erase(each) : std::next(each);
+    for (auto each = open_.begin(); each != open_.end();)
+      each = each->second.is_in_doubt ? open_.erase(each) : std::next(each);
     whole_since_ = now;
   }
 

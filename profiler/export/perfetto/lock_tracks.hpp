@@ -19,7 +19,8 @@ class lock_tracks {
     // A hold whose release was lost would seem to last until the lock's next one.
     if (happened.kind == trace::event_kind::loss_begin) end_all(happened.time, "events were lost");
     if (happened.kind == trace::event_kind::skip_begin) end_all(happened.time, "not recorded");
-    if (happened.kind == trace::event_kind::lock_acquire || happened.kind == trace::event_kind::earlier_hold) held_[key_of(happened)] = happened;
+    if (happened.kind == trace::event_kind::lock_acquire || happened.kind == trace::event_kind::earlier_hold)
+      held_[key_of(happened)] = happened;
     if (happened.kind != trace::event_kind::lock_release) return;
     if (const auto taken = held_.extract(key_of(happened))) write(taken.mapped(), happened.time, "");
   }

@@ -54,7 +54,8 @@ std::vector<std::string> write_timeline(std::istream& input, analysis::symbolize
   const analysis::trace_facts& facts = surveyed.facts;
 
   // A dump has the time before its start only in a few long slices.
-  const std::uint64_t from = wanted.shown.from == 0 ? std::min(facts.covered.start_time, wanted.shown.to) : wanted.shown.from;
+  const std::uint64_t from =
+      wanted.shown.from == 0 ? std::min(facts.covered.start_time, wanted.shown.to) : wanted.shown.from;
   canvas page{output, surveyed, symbols, {from, std::min(wanted.shown.to, surveyed.end_time)}};
   turn_tracks turns{page};
   request_tracks requests{page};

@@ -16,7 +16,8 @@ std::uint64_t least_compared_call_ns(const adaptive_settings& settings) {
 
 }  // namespace
 
-adaptive_output::adaptive_output(std::shared_ptr<destination> bytes, trace::process_info process, adaptive_settings settings)
+adaptive_output::adaptive_output(std::shared_ptr<destination> bytes, trace::process_info process,
+                                 adaptive_settings settings)
     : output{std::move(bytes), std::move(process)},
       settings_{std::move(settings)},
       focus_{paths_, dictionary::of_process(), *settings_.switch_of_details},

@@ -3,8 +3,8 @@
 //   zones ----> zone_filter -----------------> the trace
 //   events ---> timeline_watch --> slicer ---> the trace
 //
-// The first two measure everything, also what is then left out. So a path that is sampled can still raise an alarm. They
-// tell the deviation_finder, which drives the focus, and the heat_gauge, which says what to sample.
+// The first two measure everything, also what is then left out. So a path that is sampled can still raise an alarm.
+// They tell the deviation_finder, which drives the focus, and the heat_gauge, which says what to sample.
 #pragma once
 
 #include <cstdint>

@@ -23,7 +23,9 @@ constexpr double least_ratio_to_stay = 1.1;
 constexpr double least_extra_share = 0.01;
 constexpr double least_spread = 0.02;  // of the logarithms
 
-std::uint64_t from_logarithm(double value, double scale = 1) { return static_cast<std::uint64_t>(std::llround(std::exp(value) * scale)); }
+std::uint64_t from_logarithm(double value, double scale = 1) {
+  return static_cast<std::uint64_t>(std::llround(std::exp(value) * scale));
+}
 
 }  // namespace
 
@@ -38,7 +40,8 @@ deviation_finder::observation deviation_finder::observe(const watch& its) const 
   const auto logarithm = [](double value) { return std::log(std::max(value, 1e-9)); };
   const double step = static_cast<double>(its.sum_of_steps) / count;
   const auto lower = static_cast<std::uint32_t>(step);
-  const double geometric = std::lerp(static_cast<double>(trace::middle_of_step(lower)), static_cast<double>(trace::middle_of_step(lower + 1)), step - lower);
+  const double geometric = std::lerp(static_cast<double>(trace::middle_of_step(lower)),
+                                     static_cast<double>(trace::middle_of_step(lower + 1)), step - lower);
   const double rate = count * 1e9 / static_cast<double>(std::max<std::uint64_t>(now_.time - its.opened.time, 1));
   const std::uint64_t requests = now_.requests - its.opened.requests;
   return {logarithm(geometric + 1), logarithm(static_cast<double>(its.total_ns) / count + 1),
@@ -53,7 +56,8 @@ std::optional<finding> deviation_finder::find_excess(path_index path, const watc
 
   // Of the requests' time, or else of the time that passed.
   const std::uint64_t request_ns = now_.request_ns - its.opened.request_ns;
-  const std::uint64_t whole_ns = request_ns != 0 ? std::min(request_ns, now_.time - its.opened.time) : now_.time - its.opened.time;
+  const std::uint64_t whole_ns =
+      request_ns != 0 ? std::min(request_ns, now_.time - its.opened.time) : now_.time - its.opened.time;
   const auto extra_share = [&](metric which) {
     return static_cast<double>(its.total_ns) * (1 - std::exp(usual[which].mean() - seen[which])) /
            static_cast<double>(std::max<std::uint64_t>(whole_ns, 1));
@@ -64,8 +68,12 @@ std::optional<finding> deviation_finder::find_excess(path_index path, const watc
            inference::chance_of(seen[which], usual[which], least_spread) < 2 * chance;  // on one side
   };
   const auto found = [&](trace::ground why, metric which, double scale) {
-    return finding{path, why, from_logarithm(usual[which].mean(), scale), from_logarithm(seen[which], scale),
-                   extra_share(which), from_logarithm(seen[mean])};
+    return finding{path,
+                   why,
+                   from_logarithm(usual[which].mean(), scale),
+                   from_logarithm(seen[which], scale),
+                   extra_share(which),
+                   from_logarithm(seen[mean])};
   };
 
   if (is_high(typical)) return found(trace::ground::slower, typical, 1);
@@ -119,7 +127,8 @@ deviation_finder::changes deviation_finder::close_window(std::uint64_t now) {
   changes found;
   for (const path_index path : listed_) {
     watch& its = watches_[path];
-    const bool has_gone = its.deviating_since != 0 && its.count < fewest_occurrences && now - its.opened.time >= longest_silence_ns;
+    const bool has_gone =
+        its.deviating_since != 0 && its.count < fewest_occurrences && now - its.opened.time >= longest_silence_ns;
     if (has_gone) {
       found.settled.push_back({path, trace::ground::back_to_usual});
       its.deviating_since = 0;

@@ -4,8 +4,8 @@
 //       ^------------------------------ it has lasted for 10 s --------'
 //
 // A window is odd if it lies above the prediction interval of the usual ones' logarithms, corrected for the number of
-// paths, by an effect that matters both to the path and to the program. Only slower and more often count: there is nothing
-// to explain about the opposite.
+// paths, by an effect that matters both to the path and to the program. Only slower and more often count: there is
+// nothing to explain about the opposite.
 #pragma once
 
 #include <array>
@@ -22,7 +22,7 @@ struct finding {
   trace::ground why{};
   std::uint64_t expected = 0;  // as in a decision
   std::uint64_t seen = 0;
-  double extra_share = 0;  // of the time, that the change costs
+  double extra_share = 0;         // of the time, that the change costs
   std::uint64_t duration_ns = 0;  // of one occurrence
 };
 
@@ -81,7 +81,8 @@ class deviation_finder {
 
   void list(path_index path, watch& its);
   observation observe(const watch& its) const;
-  std::optional<finding> find_excess(path_index path, const watch& its, const observation& seen, double least_ratio) const;
+  std::optional<finding> find_excess(path_index path, const watch& its, const observation& seen,
+                                     double least_ratio) const;
   void judge(path_index path, watch& its, changes& found) const;
   void follow_deviant(path_index path, watch& its, const observation& seen, changes& found) const;
 

@@ -14,21 +14,21 @@ constexpr std::uint64_t time_between_searches_ns = 2'000'000'000;
 }  // namespace
 
 // A slow function makes its callers and its request slow too. Only for zones is it known what lies inside what, so for
-// the others a shorter path that cost about as much is taken to be inside.
+// the others a path that is not much longer and cost about as much is taken to be inside.
 bool focus::is_explained(const finding& outer) const {
   return std::ranges::any_of(subjects_, [&](const subject& each) {
     const finding& inner = each.cause;
     if (inner.extra_share < outer.extra_share / 2) return false;
     if (paths_.is_zone(inner.path) && paths_.is_zone(outer.path)) return paths_.is_within(inner.path, outer.path);
-    if (paths_[inner.path].kind == trace::path_kind::request) return false;
-    return paths_.is_zone(inner.path) ? inner.duration_ns / 2 <= outer.duration_ns : inner.duration_ns <= outer.duration_ns;
+    return paths_[inner.path].kind != trace::path_kind::request && inner.duration_ns / 2 <= outer.duration_ns;
   });
 }
 
 std::vector<trace::decision> focus::review(deviation_finder::changes found, std::uint64_t now, std::uint64_t tick_ns) {
   std::vector<trace::decision> made;
   const auto decide = [&](trace::action what, const finding& cause) -> trace::decision& {
-    return made.emplace_back(trace::decision{now, what, cause.why, paths_.describe(cause.path), cause.expected, cause.seen});
+    return made.emplace_back(
+        trace::decision{now, what, cause.why, paths_.describe(cause.path), cause.expected, cause.seen});
   };
 
   for (subject& each : subjects_) {
@@ -44,10 +44,11 @@ std::vector<trace::decision> focus::review(deviation_finder::changes found, std:
     subjects_.erase(known);
   }
 
-  // The deepest first. A zone says best what lies under it, and so wins over a call or a turn of about its length.
+  // The deepest first. Of paths of about one length, a zone says best what lies under it, and then a call.
   std::ranges::sort(found.began, {}, [&](const finding& each) {
     const trace::path_kind kind = paths_[each.path].kind;
-    return std::tuple{kind == trace::path_kind::request, kind == trace::path_kind::zone ? each.duration_ns / 2 : each.duration_ns, ~each.path};
+    const std::uint64_t quarters = kind == trace::path_kind::zone ? 2 : kind == trace::path_kind::call ? 3 : 4;
+    return std::tuple{kind == trace::path_kind::request, each.duration_ns * quarters, ~each.path};
   });
   const std::size_t earlier_subjects = subjects_.size();
   for (const finding& began : found.began) {
@@ -79,7 +80,8 @@ void focus::set_switches(bool has_new_subject, std::uint64_t now) {
 }
 
 bool focus::is_wanted(trace::name_id detail) const noexcept {
-  return std::ranges::any_of(subjects_, [&](const subject& each) { return std::ranges::count(each.zones, detail) != 0; });
+  return std::ranges::any_of(subjects_,
+                             [&](const subject& each) { return std::ranges::count(each.zones, detail) != 0; });
 }
 
 bool focus::admit(trace::name_id detail, path_index around, trace::thread_id thread, std::uint64_t time) {
@@ -106,7 +108,8 @@ void focus::search_span(path_index path, trace::thread_id thread, std::uint64_t 
   own->was_searched |= start > search_began_;
   const auto seen = sightings_.find(thread);
   if (seen == sightings_.end()) return;
-  for (auto each = std::ranges::lower_bound(seen->second, start, {}, &sighting::time); each != seen->second.end() && each->time <= end; ++each)
+  for (auto each = std::ranges::lower_bound(seen->second, start, {}, &sighting::time);
+       each != seen->second.end() && each->time <= end; ++each)
     if (std::ranges::count(own->zones, each->detail) == 0 && own->zones.size() < most_zones_of_a_subject)
       own->zones.push_back(each->detail);
 }

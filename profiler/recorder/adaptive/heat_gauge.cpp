@@ -72,7 +72,8 @@ void heat_gauge::cool(std::uint64_t now, std::uint64_t unsampled_events, double 
     const bool is_zone = paths_.is_zone(each.hot.path);
     std::uint64_t events = is_zone ? 0 : timeline_events_;
     for (const path_index path : touched_) events += paths_.is_zone(path) && covers(each.hot, path) ? counts_[path] : 0;
-    const double share = static_cast<double>(events) / static_cast<double>(std::max<std::uint64_t>(events + unsampled_events, 1));
+    const double share =
+        static_cast<double>(events) / static_cast<double>(std::max<std::uint64_t>(events + unsampled_events, 1));
     const double least_events = seconds * (is_zone ? fewest_zone_edges : fewest_timeline_events) / 2;
     if (share >= cool_share && static_cast<double>(events) >= least_events) each.last_hot = now;
     if (now - each.last_hot < time_to_cool_ns) return false;
@@ -92,13 +93,16 @@ heat_gauge::changes heat_gauge::glance(std::uint64_t now) {
   const double most_of_them = hot_share * static_cast<double>(events);
   std::optional<hot_path> hot = find_hot_zone(std::max(most_of_them, seconds * fewest_zone_edges));
   if (!hot && !is_timeline_sampled()) hot = find_hot_timeline(std::max(most_of_them, seconds * fewest_timeline_events));
-  const bool is_same = hot && candidate_ && (hot->path == candidate_->path || (!paths_.is_zone(hot->path) && !paths_.is_zone(candidate_->path)));
+  const bool is_same =
+      hot && candidate_ &&
+      (hot->path == candidate_->path || (!paths_.is_zone(hot->path) && !paths_.is_zone(candidate_->path)));
   glances_in_a_row_ = is_same ? glances_in_a_row_ + 1 : 1;
   candidate_ = hot;
 
   changes found;
   cool(now, events, seconds, found);
-  if (hot && glances_in_a_row_ >= glances_to_be_stable && (sampled_.size() < most_sampled_paths || !paths_.is_zone(hot->path))) {
+  if (hot && glances_in_a_row_ >= glances_to_be_stable &&
+      (sampled_.size() < most_sampled_paths || !paths_.is_zone(hot->path))) {
     hot->share /= static_cast<double>(events);
     sampled_.push_back({*hot, now});
     found.heated = hot;

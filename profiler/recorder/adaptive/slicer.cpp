@@ -53,7 +53,8 @@ void slicer::add(const trace::event& happened) {
   open_.events.push_back(happened);
   const auto wanted_ns = static_cast<std::uint64_t>(std::clamp(usual_latency_ns_, shortest_slice_ns, longest_slice_ns));
   const std::uint64_t lengths = happened.kind == trace::event_kind::request_end ? 1 : lengths_to_wait_for_a_request;
-  if (happened.time >= open_.start + lengths * wanted_ns || open_.events.size() == most_events_in_a_slice) cut(happened.time);
+  if (happened.time >= open_.start + lengths * wanted_ns || open_.events.size() == most_events_in_a_slice)
+    cut(happened.time);
 }
 
 void slicer::add(const trace::sample& taken) {
@@ -98,7 +99,10 @@ void slicer::cut(std::uint64_t now) {
     return true;
   });
   if (next.longest_latency_ns != 0)
-    usual_latency_ns_ += (std::min(static_cast<double>(next.longest_latency_ns), 2 * usual_latency_ns_ + shortest_slice_ns) - usual_latency_ns_) / 8;
+    usual_latency_ns_ +=
+        (std::min(static_cast<double>(next.longest_latency_ns), 2 * usual_latency_ns_ + shortest_slice_ns) -
+         usual_latency_ns_) /
+        8;
 
   next.weight = choose_weight(next);
   if (next.weight != 0) {
@@ -153,7 +157,8 @@ void slicer::end_skip(std::uint64_t now) {
 
 void slicer::set_weight(std::uint64_t weight, std::uint64_t now) {
   if (std::exchange(weight_, weight) != weight)
-    output_.add(trace::event{.time = now, .kind = trace::event_kind::weight, .worker = trace::no_worker, .object = weight});
+    output_.add(
+        trace::event{.time = now, .kind = trace::event_kind::weight, .worker = trace::no_worker, .object = weight});
 }
 
 }  // namespace ldb::detail

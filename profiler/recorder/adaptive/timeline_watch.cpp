@@ -112,7 +112,8 @@ void timeline_watch::request(const trace::event& happened) {
   if (found == requests_.end()) return;
   const std::uint64_t leg_start = std::exchange(found.value().leg_start, happened.time);
   if (happened.kind == event_kind::request_resume) return;
-  parts_.closer_look.note_span(parts_.paths.of(path_kind::request, found->second.name), happened.thread, leg_start, happened.time);
+  parts_.closer_look.note_span(parts_.paths.of(path_kind::request, found->second.name), happened.thread, leg_start,
+                               happened.time);
   if (happened.kind != event_kind::request_end) return;
   end_request(found->second, happened.time);
   requests_.erase(happened.object);

@@ -20,8 +20,8 @@ class timeline_watch {
 
  private:
   struct turn {
-    std::uint64_t start = 0;  // zero if it is not known
-    std::uint64_t events = 0;  // but for calls
+    std::uint64_t start = 0;      // zero if it is not known
+    std::uint64_t events = 0;     // but for calls
     path_index origin = no_path;  // the spawn site of its thread
   };
 

@@ -51,7 +51,8 @@ void zone_filter::begin(thread_zones& thread, const trace::zone_edge& edge) {
     zone.inner = thread.open.back().inner;
     zone.is_beyond_limits = thread.open.back().is_beyond_limits;
   }
-  zone.is_hidden = names_.is_detail(edge.name) && !parts_.closer_look.admit(edge.name, zone.inner, kept_.thread, edge.time);
+  zone.is_hidden =
+      names_.is_detail(edge.name) && !parts_.closer_look.admit(edge.name, zone.inner, kept_.thread, edge.time);
   if (!zone.is_hidden && !zone.is_beyond_limits) {
     zone.path = parts_.paths.zone_under(zone.inner, edge.name);
     zone.is_beyond_limits = zone.path == no_path;
@@ -63,7 +64,8 @@ void zone_filter::begin(thread_zones& thread, const trace::zone_edge& edge) {
 
 void zone_filter::write_open(thread_zones& thread) {
   for (; thread.written < thread.open.size(); ++thread.written)
-    if (const open_zone& zone = thread.open[thread.written]; !zone.is_hidden) kept_.edges.push_back({zone.begin, zone.name});
+    if (const open_zone& zone = thread.open[thread.written]; !zone.is_hidden)
+      kept_.edges.push_back({zone.begin, zone.name});
 }
 
 // Each round keeps its first, any that is twice as long as all before it, and some at random.

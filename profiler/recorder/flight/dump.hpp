@@ -1,4 +1,5 @@
-// A moment's copy of a flight recording. Its blocks are shared with the recording, so taking one copies next to nothing.
+// A moment's copy of a flight recording. Its blocks are shared with the recording, so taking one copies next to
+// nothing.
 #pragma once
 
 #include <cstdint>

@@ -58,7 +58,8 @@ void flight_output::end_pass(std::uint64_t now) {
 
 void flight_output::hand_out(std::uint64_t now) {
   const bool keeps_coming = interval_ns_ != 0 && first_slow_ < allowed_from_ + interval_ns_;
-  interval_ns_ = keeps_coming ? std::min(2 * interval_ns_, most_intervals * settings_.interval_ns) : settings_.interval_ns;
+  interval_ns_ =
+      keeps_coming ? std::min(2 * interval_ns_, most_intervals * settings_.interval_ns) : settings_.interval_ns;
   allowed_from_ = now + interval_ns_;
   deliver_(*std::exchange(next_, std::nullopt));
 }

@@ -3,7 +3,8 @@
 //   none --a slow request--> following --they stop, or it is full--> waiting --the rate allows--> none
 //                                ^----------- a much slower request -----'
 //
-// 1. The dump is begun at once, so the past that it needs cannot be forgotten. It then follows the recording for a moment,
+// 1. The dump is begun at once, so the past that it needs cannot be forgotten. It then follows the recording for a
+// moment,
 //    for the rest of a stall's victims.
 // 2. The limit on the rate delays a dump, and does not drop it. Otherwise a hiccup could hide the stall just after it.
 #pragma once

@@ -36,7 +36,7 @@ void flight_history::forget_oldest() {
   blocks_.pop_front();
 }
 
-flight_dump flight_history::begin_dump() const {
+flight_dump flight_history::begin_dump() {
   flight_dump taken;
   taken.mappings = mappings_;
   taken.has_forgotten = has_forgotten_;

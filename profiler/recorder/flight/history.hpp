@@ -20,7 +20,7 @@ class flight_history final : public destination {
   void set_lost_events(std::uint64_t total) noexcept { lost_events_ = total; }
 
   // With every block that is here now.
-  flight_dump begin_dump() const;
+  flight_dump begin_dump();
 
   // Until it is finished, it gets every block that comes, too. One at a time, and it must stay in place.
   void follow(flight_dump& begun) noexcept;

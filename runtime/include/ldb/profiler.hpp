@@ -4,8 +4,8 @@
 //   import_everything();
 //   ldb::profiler::stop();
 //
-// Any thread may call these, but no signal handler. Each waits for some milliseconds, as ldb::blocking() does, and holds
-// up no worker.
+// Any thread may call these, but no signal handler. Each waits for some milliseconds, as ldb::blocking() does, and
+// holds up no worker.
 #pragma once
 
 #include <ldb/detail/path_view.hpp>
@@ -37,7 +37,8 @@ result<void> start(detail::path_view path);
 // recording.
 result<std::string> stop();
 
-// Under LDB_PROFILE=flight: writes the recent past as a trace, and gives its path. Without one it takes the next number.
+// Under LDB_PROFILE=flight: writes the recent past as a trace, and gives its path. Without one it takes the next
+// number.
 result<std::string> dump();
 result<std::string> dump(detail::path_view path);
 
