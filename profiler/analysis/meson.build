@@ -75,3 +75,5 @@ report_lib = static_library(
 )
 
 analysis_dep = declare_dependency(link_with: [report_lib, tail_lib, analysis_lib], dependencies: format_dep)
+
+subdir('diff')

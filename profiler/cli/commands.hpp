@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace ldb::analysis {
 struct report;
@@ -33,6 +34,14 @@ struct arguments {
   std::optional<std::string> duration;
 };
 
+struct diff_arguments {
+  std::vector<std::string> files;
+  std::optional<std::string> save;
+  std::optional<std::string> least_effect;
+  std::optional<std::string> fail_on;
+  bool json = false;
+};
+
 // Under the given --slow.
 analysis::report read_report(const arguments& given, analysis::report_options options);
 
@@ -46,5 +55,6 @@ int run_zones(const arguments& given);
 int run_graph(const arguments& given);
 int run_export(const arguments& given);
 int run_check(const arguments& given);
+int run_diff(const diff_arguments& given);
 
 }  // namespace ldb::cli

@@ -19,7 +19,7 @@ constexpr const char* general_examples = R"(Examples:
   ldbprof record 4711 --for 5s -o run.ldb      record a server that is already running
   ldbprof threads 4711                         see what its threads are doing now
 
-The exit status is 0 on success, 1 if check finds violations, and 2 on errors.)";
+The exit status is 0 on success, 1 if check finds violations or diff deviations, and 2 on errors.)";
 
 constexpr const char* report_examples = R"(Examples:
   ldbprof report run.ldb
@@ -52,6 +52,13 @@ constexpr const char* export_examples = R"(Examples:
   ldbprof export run.ldb -o part.pftrace --from 1.2s --to 1.3s
   ldbprof export run.ldb -o delay.pprof                    the slow requests' delay, for go tool pprof
   ldbprof export run.ldb --format folded | flamegraph.pl > delay.svg)";
+
+constexpr const char* diff_examples = R"(Examples:
+  ldbprof diff before.ldb after.ldb
+  ldbprof diff base1.ldb base2.ldb base3.ldb --save base.json    keep the baselines, before a rebuild
+  ldbprof diff base.json new.ldb --fail-on regression
+
+The exit status is 0 if nothing changed, 1 on deviations, and 2 on errors.)";
 
 constexpr const char* check_examples = R"(Example:
   ldbprof check run.ldb
@@ -137,6 +144,16 @@ int run(int count, char** words) {
       ->type_name("DURATION");
   add_slow(exported);
 
+  diff_arguments compared;
+  CLI::App* const diff = app.add_subcommand("diff", "Say how a run differs from earlier ones")->footer(diff_examples);
+  diff->add_option("FILES", compared.files, "BASE... NEW: traces or saved models")->type_name("")->required();
+  add_value(diff, "--save", compared.save, "Compare nothing, and write a model of all the files")->type_name("FILE");
+  add_value(diff, "--min-effect", compared.least_effect, "The least change that counts; by default 15%")
+      ->type_name("PERCENT");
+  add_value(diff, "--fail-on", compared.fail_on, "What gives status 1: any deviation, or only an internal regression")
+      ->type_name("any|regression");
+  diff->add_flag("--json", compared.json, "Print every deviation as JSON");
+
   CLI::App* const check = add_command("check", "Verify that a trace's events are consistent", check_examples);
 
   const auto add_live_command = [&](const char* name, const char* purpose, const char* examples) {
@@ -174,7 +191,7 @@ int run(int count, char** words) {
     if (chosen.empty() && count > 1)
       throw command_error{
           std::string{words[1]} +
-          " is not a command. Use report, explain, functions, zones, graph, export or check; see ldbprof --help"};
+          " is not a command. Use report, explain, functions, zones, graph, export, diff or check; see ldbprof --help"};
     throw command_error{error.what() + ("; see ldbprof " + (chosen.empty() ? "" : chosen[0]->get_name() + ' ')) +
                         "--help"};
   }
@@ -188,8 +205,10 @@ int run(int count, char** words) {
   if (*zones) return run_zones(given);
   if (*graph) return run_graph(given);
   if (*exported) return run_export(given);
+  if (*diff) return run_diff(compared);
   if (*check) return run_check(given);
-  throw command_error{"name a command: report, explain, functions, zones, graph, export or check; see ldbprof --help"};
+  throw command_error{
+      "name a command: report, explain, functions, zones, graph, export, diff or check; see ldbprof --help"};
 }
 
 }  // namespace

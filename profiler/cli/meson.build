@@ -4,6 +4,7 @@ ldbprof = executable(
     'attach_commands.cpp',
     'attachment.cpp',
     'commands.cpp',
+    'diff_command.cpp',
     'export_command.cpp',
     'graphviz.cpp',
     'html_report.cpp',
@@ -15,6 +16,6 @@ ldbprof = executable(
   ],
   implicit_include_directories: false,
   cpp_args: '-DLDBPROF_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [export_dep, html_dep, other_tools_dep, base_dep, dependency('CLI11')],
+  dependencies: [diff_export_dep, export_dep, html_dep, other_tools_dep, base_dep, dependency('CLI11')],
   install: true,
 )

@@ -29,3 +29,13 @@ cxx.has_header('protozero/pbf_writer.hpp', required: true)
 subdir('perfetto')
 subdir('stacks')
 other_tools_dep = declare_dependency(link_with: [perfetto_lib, stack_profile_lib], dependencies: export_dep)
+
+diff_export_dep = declare_dependency(
+  link_with: static_library(
+    'ldb-diff-export',
+    ['diff_json.cpp', 'diff_model.cpp', 'diff_text.cpp'],
+    implicit_include_directories: false,
+    dependencies: [diff_dep, text_dep, fmt_dep, json_dep],
+  ),
+  dependencies: [diff_dep, text_dep],
+)

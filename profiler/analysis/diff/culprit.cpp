@@ -1,0 +1,191 @@
+#include "profiler/analysis/diff/culprit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace ldb::analysis::diff {
+namespace {
+
+constexpr double least_explained_share = 0.55;
+constexpr double greatest_rival_share = 0.5;  // of the best candidate's change
+constexpr double greatest_chance = 0.02;
+constexpr double least_change = 0.1;
+constexpr double spread_of_samples = 0.02;
+
+// A few percent in a tick or in the machine's speed moves how often a call near the resolution is logged by far more.
+constexpr double spread_of_censored_calls = 0.12;
+
+// Paths whose figures add up to those of one function.
+struct candidate {
+  std::vector<path_id> members{};
+  double change_ns = 0;
+  sides ns{};  // for each occurrence of the changed path
+  bool is_clear = false;
+};
+
+class follower {
+ public:
+  follower(const path_tree& tree, const unexplained_change& change) : tree_{tree}, change_{change} {}
+
+  bool by_calls(deviation& found) const {
+    path_id reached = change_.path;
+    for (;;) {
+      std::vector<candidate> candidates;
+      for (const path_id child : tree_[reached].children) {
+        if (tree_[child].last.kind != step_kind::call || (change_.is_own_time && tree_[child].is_measured)) continue;
+        const bool is_sure = is_always_logged(child);
+        candidates.push_back(weigh({child}, is_sure ? spread_of_samples : spread_of_censored_calls, false));
+        candidates.back().is_clear &= is_sure || were_seen_alike() || outgrew_resolution(child);
+      }
+      const candidate* const best = best_of(candidates);
+      if (best == nullptr) break;
+      reached = best->members[0];
+      if (is_count(reached, *best, found)) break;
+    }
+    if (reached == change_.path) return false;
+    found.path = tree_.names_of(reached);
+    found.named_by = evidence::calls;
+    return true;
+  }
+
+  void by_samples(deviation& found) const {
+    path_id scope = change_.path;
+    while (tree_[scope].last.kind == step_kind::call) scope = tree_[scope].parent;
+    if (scope != change_.path) return;
+    std::vector<path_id> members;
+    for (const path_id child : tree_[scope].children)
+      if (tree_[child].last.kind == step_kind::sample) members.push_back(child);
+
+    const std::size_t all = members.size();
+    std::size_t first_fork = max_depth;
+    std::vector<std::string> chain;
+    candidate reached;
+    for (std::size_t depth = 0;; ++depth) {
+      std::map<std::string, std::vector<path_id>> by_function;
+      for (const path_id each : members)
+        if (depth < tree_[each].last.chain.size()) by_function[tree_[each].last.chain[depth]].push_back(each);
+      std::vector<candidate> candidates;
+      candidates.reserve(by_function.size());
+      for (auto& [name, same] : by_function) candidates.push_back(weigh(std::move(same), spread_of_samples, true));
+      const candidate* const best = best_of(candidates);
+      if (best == nullptr) break;
+      reached = *best;
+      members = reached.members;
+      chain.push_back(tree_[members[0]].last.chain[depth]);
+      if (members.size() < all) first_fork = std::min(first_fork, depth);
+    }
+    // What all of a zone's samples share may as well be around the zone as inside it.
+    if (tree_[scope].last.kind == step_kind::zone)
+      chain.erase(chain.begin(), chain.begin() + static_cast<std::ptrdiff_t>(std::min(first_fork, chain.size())));
+    if (chain.empty() || is_measured_call(chain.back())) return;
+
+    const evidence named_by = evidence_of(reached);
+    if (named_by == evidence::measured) return;
+    append_functions(found.path, chain);
+    found.named_by = named_by;
+  }
+
+ private:
+  double per_occurrence(double sum, std::size_t run) const {
+    return sum / std::max(tree_.count_of(change_.path, run), 1.0);
+  }
+
+  // The first sample of a turn is left out: it stands for a millisecond in which anything may have run.
+  candidate weigh(std::vector<path_id> members, double spread, bool are_samples) const {
+    const bool is_rare = tree_.counts_of(change_.path).least() < fewest_occurrences;
+    const series times = series_of(tree_.runs().size(), [&](std::size_t run, std::size_t window) {
+      fraction sum{
+          0, is_rare ? tree_.count_of(change_.path, run) / window_count : tree_.count_of(change_.path, run, window)};
+      for (const path_id each : members)
+        sum.top += tree_[each].at(run, window).all.ns - (are_samples ? tree_[each].at(run, window).nested.ns : 0);
+      if (run == tree_.latest()) sum.top /= change_.machine_speed;
+      return sum;
+    });
+    candidate weighed{std::move(members)};
+    const std::optional<shift> moved = shift_of(times, average::plain, {spread, 0.05 * std::abs(change_.ns)});
+    if (!moved) return weighed;
+    weighed.ns = {moved->expected, moved->seen};
+    weighed.change_ns = change_.ns > 0 ? weighed.ns.change() : -weighed.ns.change();
+    // The windows of a path that ran once are its phases, and their differences are no noise.
+    weighed.is_clear = (is_rare || moved->chance < greatest_chance) && std::abs(moved->change) >= least_change;
+    return weighed;
+  }
+
+  const candidate* best_of(std::vector<candidate>& candidates) const {
+    std::ranges::sort(candidates, std::greater{}, &candidate::change_ns);
+    if (candidates.empty()) return nullptr;
+    const candidate& best = candidates[0];
+    const bool has_rival = candidates.size() > 1 && candidates[1].change_ns > greatest_rival_share * best.change_ns;
+    return best.is_clear && !has_rival && best.change_ns >= least_explained_share * std::abs(change_.ns) ? &best
+                                                                                                         : nullptr;
+  }
+
+  bool is_always_logged(path_id call) const {
+    for (std::size_t run = 0; run <= tree_.latest(); ++run)
+      if (!tree_.is_always_logged(call, run)) return false;
+    return true;
+  }
+
+  bool were_seen_alike() const {
+    const sides resolution = tree_.sides_of([&](std::size_t run) { return tree_.runs()[run].resolution_ns; });
+    const sides blind = tree_.sides_of(
+        [&](std::size_t run) { return tree_.runs()[run].blind_ns / std::max(tree_.runs()[run].running_ns, 1.0); });
+    return resolution.most() < 1.3 * resolution.least() && std::abs(blind.change()) < 0.15;
+  }
+
+  // On the slower side it is so long that the other would have logged it too.
+  bool outgrew_resolution(path_id call) const {
+    const sides shortest = tree_.sides_of([&](std::size_t run) { return tree_[call].runs[run].short_ns; });
+    return (change_.ns > 0 ? shortest.after : shortest.before) >= 1.5 * tree_.resolution_ns();
+  }
+
+  bool is_count(path_id call, const candidate& weighed, deviation& found) const {
+    const sides count = tree_.sides_of([&](std::size_t run) { return per_occurrence(tree_.count_of(call, run), run); });
+    if (!is_always_logged(call) || weighed.ns.least() <= 0 ||
+        std::log(count.after / count.before) / std::log(weighed.ns.after / weighed.ns.before) < 0.75)
+      return false;
+    found.what = metric::count;
+    found.expected = count.before;
+    found.seen = count.after;
+    return true;
+  }
+
+  bool is_measured_call(const std::string& name) const {
+    return change_.is_own_time && std::ranges::any_of(tree_[change_.path].children, [&](path_id child) {
+             return tree_[child].is_measured && tree_[child].last.name == name;
+           });
+  }
+
+  // Whatever grows before a turn's first sample pushes the function that has that sample further into view. That
+  // function is the likely culprit only if it is long itself, and the certain one if it grew by more than can hide.
+  evidence evidence_of(const candidate& reached) const {
+    const sides unseen = tree_.sides_of([&](std::size_t run) {
+      double sum = 0;
+      for (const path_id each : reached.members) sum += tree_[each].totals[run].nested.ns;
+      return per_occurrence(sum, run);
+    });
+    if (reached.change_ns > 2 * unseen.most()) return evidence::samples;
+    return reached.ns.least() >= unseen.most() / 2 ? evidence::first_samples : evidence::measured;
+  }
+
+  const path_tree& tree_;
+  const unexplained_change& change_;
+};
+
+}  // namespace
+
+void follow_to_culprit(const path_tree& tree, const unexplained_change& change, deviation& found) {
+  const follower follow{tree, change};
+  if (!follow.by_calls(found)) follow.by_samples(found);
+}
+
+std::vector<std::string> sampled_chain(const path_tree& tree, path_id wait) {
+  double all = 0;
+  for (const path_id each : tree[wait].children) all += std::abs(tree.counts_of(each).change());
+  for (const path_id each : tree[wait].children)
+    if (std::abs(tree.counts_of(each).change()) > least_explained_share * all) return tree[each].last.chain;
+  return {};
+}
+
+}  // namespace ldb::analysis::diff
