@@ -41,6 +41,12 @@ ordered_json deviation_json(const diff::deviation& found) {
           {"other_paths", found.other_paths}};
 }
 
+ordered_json undecided_json(const diff::deviation& found) {
+  ordered_json object = deviation_json(found);
+  object["origin"] = nullptr;
+  return object;
+}
+
 ordered_json outline_json(const diff::run_outline& run) {
   return {{"program", run.program},
           {"duration_ns", whole_number(run.duration_ns)},
@@ -67,6 +73,7 @@ std::string diff_json(const diff::comparison& result) {
       {"verdict", verdict_of(result)},
       {"deviations", list_of(result.deviations, deviation_json)},
       {"observations", list_of(result.observations, deviation_json)},
+      {"undecided", list_of(result.undecided, undecided_json)},
       {"compared_paths", result.compared_paths},
       {"detectable", result.detectable > 0 ? ordered_json(std::round(result.detectable * 100) / 100) : ordered_json()},
       {"resolution_ns", result.resolution_ns > 0 ? ordered_json(whole_number(result.resolution_ns)) : ordered_json()},

@@ -78,6 +78,8 @@ document path_document(const path_figures& path) {
                   {"caller", encoded(path.caller)},
                   {"thread", path.thread},
                   {"short_ns", whole_ns(path.short_ns)},
+                  {"spread", compact(std::round(path.spread * 1000) / 1000)},
+                  {"waits", compact(path.waits)},
                   {"doubtful_ns", whole_ns(path.doubtful_ns)}};
   for (const auto& [key, flag] : path_flags) object[key] = path.*flag;
   for (const auto& [key, part] : cell_parts) {
@@ -157,6 +159,8 @@ path_figures read_path(const document& object, std::size_t earlier) {
                     decoded(object.at("caller"))};
   path.thread = number_in(object.at("thread"), UINT64_MAX);
   path.short_ns = figure_in(object.at("short_ns"));
+  path.spread = figure_in(object.at("spread"));
+  path.waits = figure_in(object.at("waits"));
   path.doubtful_ns = figure_in(object.at("doubtful_ns"));
   for (const auto& [key, flag] : path_flags) path.*flag = object.at(key).get<bool>();
   for (const auto& [key, part] : cell_parts) {

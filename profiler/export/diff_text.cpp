@@ -15,6 +15,7 @@ using analysis::diff::evidence;
 using analysis::diff::metric;
 
 constexpr std::size_t most_listed = 20;
+constexpr std::size_t most_undecided = 5;
 constexpr std::size_t most_other_paths = 3;
 
 std::uint64_t rounded(double value) {
@@ -114,7 +115,7 @@ std::string verdict_text(const comparison& result) {
   if (all.empty()) return "No deviations.";
   const auto internal = std::ranges::count(all, true, &deviation::is_internal);
   const std::string count = count_text(all.size(), "deviation");
-  if (internal == 0) return count + ". The change is external: the program's own work is as before.";
+  if (internal == 0) return count + ". The change is external: none was found in the program's own work.";
   if (internal < std::ssize(all)) return count + ". The change is both internal and external.";
   return count + (std::ranges::all_of(all, &deviation::is_improvement)
                       ? ". The change is internal, and an improvement."
@@ -147,6 +148,11 @@ std::string diff_text(const comparison& result, const style& look) {
   } else if (!result.is_inconclusive) {
     text += fmt::format("A change of about {:.0f}% in a typical path would have shown.\n", 100 * result.detectable);
   }
+  if (!result.undecided.empty())
+    text +=
+        "\nUndecided, as a busy machine can change these by as much. More baselines or a quieter one would tell:\n\n";
+  for (const deviation& each : first_of(result.undecided, most_undecided))
+    text += "  " + subject_of(each) + ": " + figures_of(each, has_requests) + '\n';
   if (!result.observations.empty())
     text += "\nNot counted, as a busy machine or another change can account for these:\n\n" +
             list_text(result.observations, has_requests, look);

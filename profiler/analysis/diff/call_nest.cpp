@@ -65,7 +65,9 @@ void call_nest::count(path_table& table, const destination& to) const {
     }
     const path_id path = table.child(parent.path, call.step);
     if (parent.path == to.parent) table.note_caller(path, call.site);
-    table.count({path, window, call.running_ns, doubtful_ns, to.thread, true, clean, parent.is_clean}, call.weight);
+    table.count({path, window, call.running_ns, doubtful_ns, to.thread, true, clean, parent.is_clean,
+                 call.has_waited ? 1.0 : 0.0},
+                call.weight);
     if (path != no_path) table[path].is_lifelong |= call.is_lifelong;
     around.push_back({first_inside, path, call.is_lifelong ? parent.window : window, clean});
   }

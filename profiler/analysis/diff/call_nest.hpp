@@ -29,6 +29,7 @@ class call_nest {
     double weight = 1;
     std::size_t window = 0;
     bool is_lifelong = false;
+    bool has_waited = false;
   };
 
   // Time that the calls around it must not count, or may not trust.

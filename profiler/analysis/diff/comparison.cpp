@@ -81,7 +81,7 @@ comparison compare_runs(std::vector<named_run> runs, const comparison_options& o
   const double least_change = std::log1p(options.least_effect);
   find_changes_in_work(tree, least_change, result);
   find_changes_around(tree, least_change, result);
-  for (std::vector<deviation>* const list : {&result.deviations, &result.observations})
+  for (std::vector<deviation>* const list : {&result.deviations, &result.observations, &result.undecided})
     rank_by(*list, [](const deviation& each) { return std::abs(each.impact_ns); });
 
   const sides requests = tree.counts_of(outside);

@@ -61,6 +61,9 @@ struct comparison {
   // External changes that unchanged runs on a busy machine show too, or that follow from a deviation.
   std::vector<deviation> observations;
 
+  // Running times that changed, by no more than a busy machine can change such a path.
+  std::vector<deviation> undecided;
+
   std::vector<run_outline> baselines;
   run_outline latest;
   std::size_t compared_paths = 0;

@@ -3,15 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 
 namespace ldb::analysis::diff {
 namespace {
 
 constexpr double least_explained_share = 0.55;
 constexpr double greatest_rival_share = 0.5;  // of the best candidate's change
+constexpr double small_share = 0.15;
 constexpr double greatest_chance = 0.02;
 constexpr double least_change = 0.1;
 constexpr double spread_of_samples = 0.02;
+
+// Samples fall at the same places in every turn, so a function may have one more or fewer in all of them.
+constexpr double bias_in_samples = 0.35;
 
 // A few percent in a tick or in the machine's speed moves how often a call near the resolution is logged by far more.
 constexpr double spread_of_censored_calls = 0.12;
@@ -21,6 +26,7 @@ struct candidate {
   std::vector<path_id> members{};
   double change_ns = 0;
   sides ns{};  // for each occurrence of the changed path
+  shift moved{};
   bool is_clear = false;
 };
 
@@ -28,35 +34,38 @@ class follower {
  public:
   follower(const path_tree& tree, const unexplained_change& change) : tree_{tree}, change_{change} {}
 
-  bool by_calls(deviation& found) const {
+  std::optional<shift> by_calls(deviation& found) const {
     path_id reached = change_.path;
+    std::optional<shift> moved;
     for (;;) {
       std::vector<candidate> candidates;
       for (const path_id child : tree_[reached].children) {
         if (tree_[child].last.kind != step_kind::call || (change_.is_own_time && tree_[child].is_measured)) continue;
-        const bool is_sure = is_always_logged(child);
-        candidates.push_back(weigh({child}, is_sure ? spread_of_samples : spread_of_censored_calls, false));
-        candidates.back().is_clear &= is_sure || were_seen_alike() || outgrew_resolution(child);
+        candidates.push_back(
+            weigh({child}, is_always_logged(child) ? spread_of_samples : spread_of_censored_calls, false));
       }
-      const candidate* const best = best_of(candidates);
-      if (best == nullptr) break;
+      const candidate* const best = best_of(candidates, 0);
+      if (best == nullptr || !can_be_trusted(best->members[0])) break;
       reached = best->members[0];
+      moved = best->moved;
+      // What is logged of a call near the resolution changes by more than the call does.
+      if (!is_always_logged(reached))
+        moved->change = std::log1p(std::abs(change_.ns) / std::max(best->ns.least(), 0.75 * tree_.resolution_ns()));
       if (is_count(reached, *best, found)) break;
     }
-    if (reached == change_.path) return false;
+    if (!moved) return std::nullopt;
     found.path = tree_.names_of(reached);
     found.named_by = evidence::calls;
-    return true;
+    return moved;
   }
 
-  void by_samples(deviation& found) const {
-    path_id scope = change_.path;
-    while (tree_[scope].last.kind == step_kind::call) scope = tree_[scope].parent;
-    if (scope != change_.path) return;
+  std::optional<shift> by_samples(deviation& found) const {
+    const path_id scope = change_.path;
     std::vector<path_id> members;
     for (const path_id child : tree_[scope].children)
       if (tree_[child].last.kind == step_kind::sample) members.push_back(child);
 
+    const double bias_ns = bias_of(members);
     const std::size_t all = members.size();
     std::size_t first_fork = max_depth;
     std::vector<std::string> chain;
@@ -68,7 +77,7 @@ class follower {
       std::vector<candidate> candidates;
       candidates.reserve(by_function.size());
       for (auto& [name, same] : by_function) candidates.push_back(weigh(std::move(same), spread_of_samples, true));
-      const candidate* const best = best_of(candidates);
+      const candidate* const best = best_of(candidates, bias_ns);
       if (best == nullptr) break;
       reached = *best;
       members = reached.members;
@@ -78,12 +87,14 @@ class follower {
     // What all of a zone's samples share may as well be around the zone as inside it.
     if (tree_[scope].last.kind == step_kind::zone)
       chain.erase(chain.begin(), chain.begin() + static_cast<std::ptrdiff_t>(std::min(first_fork, chain.size())));
-    if (chain.empty() || is_measured_call(chain.back())) return;
+    if (chain.empty() || is_measured_call(chain.back())) return std::nullopt;
 
     const evidence named_by = evidence_of(reached);
-    if (named_by == evidence::measured) return;
+    if (named_by == evidence::measured) return std::nullopt;
     append_functions(found.path, chain);
     found.named_by = named_by;
+    if (reached.change_ns < 4 * bias_ns) reached.moved.chance = 1;
+    return reached.moved;
   }
 
  private:
@@ -105,6 +116,7 @@ class follower {
     candidate weighed{std::move(members)};
     const std::optional<shift> moved = shift_of(times, average::plain, {spread, 0.05 * std::abs(change_.ns)});
     if (!moved) return weighed;
+    weighed.moved = *moved;
     weighed.ns = {moved->expected, moved->seen};
     weighed.change_ns = change_.ns > 0 ? weighed.ns.change() : -weighed.ns.change();
     // The windows of a path that ran once are its phases, and their differences are no noise.
@@ -112,19 +124,45 @@ class follower {
     return weighed;
   }
 
-  const candidate* best_of(std::vector<candidate>& candidates) const {
+  // For each occurrence of the changed path.
+  double bias_of(const std::vector<path_id>& samples) const {
+    cell sum;
+    for (const path_id each : samples) sum += tree_[each].totals.back();
+    const double later = sum.all.count - sum.nested.count;
+    return later > 0 ? bias_in_samples * (sum.all.ns - sum.nested.ns) / later *
+                           std::max(per_occurrence(sum.nested.count, tree_.latest()), 1.0)
+                     : 0;
+  }
+
+  const candidate* best_of(std::vector<candidate>& candidates, double bias_ns) const {
     std::ranges::sort(candidates, std::greater{}, &candidate::change_ns);
     if (candidates.empty()) return nullptr;
     const candidate& best = candidates[0];
     const bool has_rival = candidates.size() > 1 && candidates[1].change_ns > greatest_rival_share * best.change_ns;
-    return best.is_clear && !has_rival && best.change_ns >= least_explained_share * std::abs(change_.ns) ? &best
-                                                                                                         : nullptr;
+    if (has_rival || best.change_ns < least_explained_share * std::abs(change_.ns)) return nullptr;
+
+    sides rest;
+    for (const candidate& other : std::span{candidates}.subspan(1)) {
+      rest.before += other.ns.before;
+      rest.after += other.ns.after;
+    }
+    // One that is all there is needs no more proof.
+    if (rest.most() < small_share * best.ns.least() && best.ns.before >= change_.before_ns / 3) return &best;
+    // The largest function has most of a change that all have alike.
+    const double rest_change_ns = (change_.ns > 0 ? rest.change() : -rest.change()) + bias_ns;
+    const bool is_alike = rest.least() >= small_share * best.ns.least() &&
+                          rest_change_ns * best.ns.before > greatest_rival_share * best.change_ns * rest.before;
+    return best.is_clear && !is_alike ? &best : nullptr;
   }
 
   bool is_always_logged(path_id call) const {
     for (std::size_t run = 0; run <= tree_.latest(); ++run)
       if (!tree_.is_always_logged(call, run)) return false;
     return true;
+  }
+
+  bool can_be_trusted(path_id call) const {
+    return is_always_logged(call) || were_seen_alike() || outgrew_resolution(call);
   }
 
   bool were_seen_alike() const {
@@ -175,9 +213,26 @@ class follower {
 
 }  // namespace
 
-void follow_to_culprit(const path_tree& tree, const unexplained_change& change, deviation& found) {
+std::optional<shift> follow_to_culprit(const path_tree& tree, const unexplained_change& change, deviation& found) {
   const follower follow{tree, change};
-  if (!follow.by_calls(found)) follow.by_samples(found);
+  const std::optional<shift> moved = follow.by_calls(found);
+  return moved ? moved : follow.by_samples(found);
+}
+
+std::vector<std::string> busiest_chain(const path_tree& tree, path_id path) {
+  const auto all_ns = [&](path_id id) {
+    return tree.sides_of([&](std::size_t run) { return tree[id].totals[run].all.ns; }).most();
+  };
+  std::map<std::vector<std::string>, double> by_start;
+  for (const path_id each : tree[path].children) {
+    const std::vector<std::string>& chain = tree[each].last.chain;
+    for (auto end = chain.begin(); tree[each].last.kind == step_kind::sample && end != chain.end();)
+      by_start[{chain.begin(), ++end}] += all_ns(each);
+  }
+  std::vector<std::string> longest;
+  for (const auto& [chain, ns] : by_start)
+    if (ns >= (1 - 2 * small_share) * all_ns(path) && chain.size() > longest.size()) longest = chain;
+  return longest;
 }
 
 std::vector<std::string> sampled_chain(const path_tree& tree, path_id wait) {

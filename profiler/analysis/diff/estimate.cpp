@@ -1,6 +1,7 @@
 #include "profiler/analysis/diff/estimate.hpp"
 
 #include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 
 #include "profiler/inference/prediction.hpp"
@@ -35,6 +36,11 @@ double median_of(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+double score_for(double chance) {
+  const boost::math::students_t student{assumed_runs};
+  return quantile(complement(student, chance / 2));
+}
+
 std::optional<level> level_of(const run_series& windows, average how, double grain) {
   std::vector<double> values;
   fraction sum;
@@ -55,6 +61,10 @@ std::optional<level> level_of(const run_series& windows, average how, double gra
     const auto low = static_cast<std::size_t>(trimmed_below * count);
     const std::span kept =
         std::span{sorted}.subspan(low, sorted.size() - low - static_cast<std::size_t>(trimmed_above * count));
+    inference::moments wide;
+    for (const double value : sorted)
+      wide.add(std::log(std::clamp(value, sorted[low / 2], sorted[sorted.size() - 1 - low]) + grain));
+    found.swing = wide.variance();
     inference::moments middle;
     for (const double value : kept) middle.add(value);
     found.value = middle.mean();

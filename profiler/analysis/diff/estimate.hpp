@@ -41,6 +41,7 @@ enum class average : std::uint8_t {
 struct level {
   double value = 0;
   double variance = 0;
+  double swing = 0;  // between windows
   double drift = 0;  // of slow changes within the run, which will differ between runs too
 };
 
@@ -62,6 +63,9 @@ struct noise {
 
 // Nothing unless the new run and a baseline both have the figure.
 std::optional<shift> shift_of(const series& runs, average how, noise assumed = {});
+
+// How many standard deviations a change needs, to be less likely than this with one baseline.
+double score_for(double chance);
 
 // Zero for none.
 double median_of(std::vector<double> values);

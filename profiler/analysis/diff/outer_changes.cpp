@@ -58,17 +58,18 @@ class outer_finder {
   void find() {
     std::optional<finding> load = check_load();
     const bool has_more_load = load && load->found.seen > load->found.expected;
-    const std::size_t before_waits = result_.deviations.size();
+
     check_waits(load && load->is_clear ? load_change_ : 0);
 
     // Clients that wait for their answers send faster when those come sooner, and more slowly when they come later.
     if (load) {
-      const bool follows = std::ranges::any_of(
-          result_.deviations, [&](const deviation& each) { return each.is_improvement() == has_more_load; });
+      const bool follows = std::ranges::any_of(result_.deviations, [&](const deviation& each) {
+        return each.is_improvement() == has_more_load || !tree_.has_requests();
+      });
       load->is_clear &= !follows;
       add(std::move(*load));
     }
-    if (result_.deviations.size() == before_waits || !load) check_mix();
+    check_mix();
     check_delays();
   }
 
@@ -247,7 +248,7 @@ class outer_finder {
   bool is_side_effect(path_id wait, const deviation& found, double clear_load_change) const {
     const reason why = tree_[wait].last.why;
     const bool is_for_threads = why > reason::sleep && why < reason::blocking_call;
-    if (tree_[wait].request == no_path) return work_change_ns_ != 0 || clear_load_change > 0;
+    if (tree_[wait].request == no_path) return is_for_threads || work_change_ns_ != 0 || clear_load_change > 0;
     if (clear_load_change * found.impact_ns > 0 && (is_for_threads || busy_share() > 0.5)) return true;
     if (work_change_ns_ == 0) return false;
     return is_for_threads || busy_share() > 0.5 || std::abs(found.impact_ns) < 2 * std::abs(work_change_ns_);

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "profiler/analysis/short_name.hpp"
+
 namespace ldb::analysis::diff {
 namespace {
 
 constexpr std::size_t kept_lengths = 256;
+constexpr double deviations_between_deciles = 2.56;  // the first and the ninth, of a normal distribution
 
 // Each kind of step has only part of the table, so that a flood of one leaves room for the scopes.
 constexpr std::size_t room_for(step_kind kind) {
@@ -50,7 +53,12 @@ step_id path_table::intern(step named) {
 std::string path_table::function_at(trace::frame frame) {
   const call_site site = sites_.resolve(trace::chain{frame});
   if (site.frames.empty()) return {};
-  if (!site.frames.back().function.empty()) return site.frames.back().function;
+  // A thread's lambda is often inlined into ldb's entry, and the function that it calls into the lambda.
+  const auto named = std::find_if(site.frames.rbegin(), site.frames.rend(), [](const user_frame& each) {
+    return !each.inlined || !each.function.ends_with(lambda_name);
+  });
+  const std::string& name = (named != site.frames.rend() ? *named : site.frames.back()).function;
+  if (!name.empty()) return name;
   // An entry of the procedure linkage table has no name in any build.
   if (symbols_.problem(defined_.modules[frame.module]).empty()) return {};
   unnamed_.insert(frame.module);
@@ -92,14 +100,16 @@ step_id path_table::wait_step(blocking_point at, trace::name_id lock) {
   });
 }
 
-step_id path_table::turn_step(blocking_point from, blocking_point to) {
-  return cached(turn_steps_, std::pair{key_of(from), key_of(to)}, [&] {
+step_id path_table::turn_step(blocking_point from, blocking_point to, bool has_request) {
+  return cached(turn_steps_, std::pair{key_of(from), key_of(to) | (has_request ? 0x100 : 0)}, [&] {
     const std::vector<std::string> before = functions_of(defined_.chains[from.site]);
     const std::vector<std::string> after = functions_of(defined_.chains[to.site]);
     const auto end_text = [](const std::vector<std::string>& names, trace::reason why) {
       return std::string{to_string(why)} + (names.empty() ? "" : " in " + names.back());
     };
     step turn{step_kind::turn, end_text(before, from.why) + " to " + end_text(after, to.why), {}, to.why};
+    // Lambdas share a name, and this at least tells those that serve from those in the background.
+    if (has_request) turn.name += ", around a request";
     // A thread starts and exits in its outermost function. The chain of its start is that of the spawn.
     if (from.why == trace::reason::start || to.why == trace::reason::exit) {
       const std::vector<std::string>& known = from.why == trace::reason::start ? after : before;
@@ -146,6 +156,7 @@ void path_table::count(const occurrence& seen, double weight) {
   if (seen.is_clean) figures.clean += added;
   if (seen.is_nested) figures.nested += added;
   path.figures.doubtful_ns += seen.doubtful_ns * weight;
+  path.figures.waits += seen.waits * weight;
 
   if (!seen.is_counted) return;
   if (++path.seen <= kept_lengths) {
@@ -164,7 +175,12 @@ void path_table::note_caller(path_id path, trace::chain_id site) {
 void path_table::finish(run_summary& run) {
   for (entry& path : paths_) {
     std::ranges::sort(path.lengths);
-    if (!path.lengths.empty()) path.figures.short_ns = std::max(path.lengths[path.lengths.size() / 10], 0.0F);
+    if (!path.lengths.empty()) {
+      const std::size_t tenth = path.lengths.size() / 10;
+      const double low = path.figures.short_ns = std::max(path.lengths[tenth], 0.0F);
+      const double high = path.lengths[path.lengths.size() - 1 - tenth];
+      if (high > low) path.figures.spread = (high - low) / deviations_between_deciles / ((high + low) / 2);
+    }
     // Taking off overheads and recursions can overshoot.
     for (cell& figures : path.figures.windows)
       for (amount* const part : {&figures.all, &figures.clean, &figures.nested}) part->ns = std::max(part->ns, 0.0);

@@ -28,6 +28,7 @@ struct occurrence {
   bool is_counted = true;  // or else it is more time for one that is counted elsewhere
   bool is_clean = false;
   bool is_nested = false;
+  double waits = 0;
 };
 
 // One end of a turn.
@@ -44,7 +45,7 @@ class path_table {
   step_id scope_step(step_kind kind, trace::name_id name);
   step_id call_step(trace::chain_id site);  // no_step for a function that is not the user's
   step_id wait_step(blocking_point at, trace::name_id lock);
-  step_id turn_step(blocking_point from, blocking_point to);
+  step_id turn_step(blocking_point from, blocking_point to, bool has_request);
   step_id sample_step(const trace::chain& frames);
 
   // no_path beyond the limits.

@@ -14,6 +14,8 @@ void merge(path_figures& into, path_figures more) {
   }
   for (std::size_t window = 0; window < window_count; ++window) into.windows[window] += more.windows[window];
   into.short_ns = std::min(into.short_ns, more.short_ns);
+  into.spread = std::max(into.spread, more.spread);
+  into.waits += more.waits;
   into.doubtful_ns += more.doubtful_ns;
   into.is_wall_time |= more.is_wall_time;
 }
@@ -68,8 +70,13 @@ path_tree::path_tree(std::vector<run_summary> summaries) : runs_{std::move(summa
   for (const path_id id : paths_[outside].children)
     if (paths_[id].last.kind == step_kind::request) units.push_back(id);
   has_requests_ = !units.empty();
+  // How many turns the same work takes depends on who waits for whom.
+  const auto merit = [&](path_id id) {
+    const double count = counts_of(id).least();
+    return std::pair{count >= window_count && paths_[id].last.kind != step_kind::turn, count};
+  };
   for (const path_id id : has_requests_ ? std::vector<path_id>{} : paths_[outside].children)
-    if (paths_[id].is_measured && (units.empty() || counts_of(id).least() > counts_of(units[0]).least())) units = {id};
+    if (paths_[id].is_measured && (units.empty() || merit(id) > merit(units[0]))) units = {id};
   work_.assign(runs_.size(), std::vector<double>(window_count));
   for (const path_id id : units)
     for (std::size_t run = 0; run < runs_.size(); ++run)
@@ -90,7 +97,7 @@ void path_tree::add_run(std::size_t run, std::vector<path_figures> figures, cons
     if (!has_names_) {
       if (last.kind == step_kind::sample) continue;
       last.chain.clear();
-      if (last.kind == step_kind::turn) last.name.clear();
+      if (last.kind == step_kind::turn) last.name = last.name.ends_with("request") ? "a wait, around a request" : "";
     }
     std::vector<std::string> lead;
     if (paths_[parent].is_lifelong && last.kind != step_kind::sample) lead = names_of(std::exchange(parent, outside));

@@ -85,6 +85,8 @@ struct path_figures {
   std::string caller{};                        // of a call that has no logged call around it
   std::vector<cell> windows{};                 // window_count of them, or none
   double short_ns = 0;                         // a tenth of them ran for less
+  double spread = 0;                           // of their times, as a share of the mean, without the outliers
+  double waits = 0;                            // in all; of a call, one at most
   double doubtful_ns = 0;                      // in all: their worker had no CPU, or for calls the scanner did not tick
   trace::thread_id thread = trace::no_thread;  // the first that took it
   bool is_lifelong = false;                    // one lasted for most of the run

@@ -67,6 +67,7 @@ void thread_paths::run_on(std::uint16_t worker) {
   phase_ = phase::running;
   worker_ = worker;
   woken_early_ = is_sampled_ = false;
+  has_served_ = scopes_.back().window < window_count;
   turn_began_ = now_;
   running_at_sample_ns_ = running_ns_;
   scopes_.front().own = {};
@@ -112,7 +113,8 @@ void thread_paths::kernel_switch(const trace::event& happened) {
 }
 
 void thread_paths::count_wait(step_id step, double ns) {
-  const scope& open = scopes_.back();
+  scope& open = scopes_.back();
+  ++open.own.waits;
   shared_.table.count({shared_.table.child(open.path, step), window_of(open, now_), ns, 0, id_}, open.weight);
 }
 
@@ -121,10 +123,11 @@ void thread_paths::count_turn(blocking_point to) {
   if (last_stop_.why == trace::reason::none || worker_ == trace::no_worker || !is_whole(turn_began_)) return;
   path_table& table = shared_.table;
   const scope& base = scopes_.front();
-  const path_id path = table.child(outside, table.turn_step(last_stop_, to));
+  const path_id path = table.child(outside, table.turn_step(last_stop_, to, has_served_));
   const std::size_t window = shared_.known.window_at(turn_began_);
   const bool clean = is_clean(base.own.running_ns, base.own.descheduled_ns);
-  table.count({path, window, base.own.running_ns, base.own.descheduled_ns, id_, true, clean});
+  table.count({path, window, base.own.running_ns, base.own.descheduled_ns, id_, true, clean, false,
+               trace::is_wait(last_stop_.why) ? 1.0 : 0.0});
 
   // A turn that lasts for the whole run still has windows.
   const bool is_long = is_lifelong(turn_began_);
@@ -136,6 +139,7 @@ void thread_paths::count_turn(blocking_point to) {
 
 void thread_paths::enter(const open_request& request) {
   if (request.path == no_path || scopes_.size() >= max_open_scopes) return;
+  has_served_ = true;
   scopes_.push_back({request.path, trace::no_name, request, request.window, now_, running_ns_});
 }
 
@@ -163,9 +167,9 @@ void thread_paths::close(std::size_t index, bool is_counted) {
   path_table& table = shared_.table;
   const bool clean = is_clean(ended.own.running_ns, ended.own.blind_ns + ended.own.descheduled_ns);
   const std::size_t window = window_of(ended, ended.begin);
-  table.count(
-      {ended.path, window, ended.own.running_ns, ended.own.descheduled_ns, id_, is_counted && ended.is_counted, clean},
-      ended.weight);
+  table.count({ended.path, window, ended.own.running_ns, ended.own.descheduled_ns, id_, is_counted && ended.is_counted,
+               clean, false, ended.own.waits},
+              ended.weight);
   const bool is_long = ended.window == window_count && is_lifelong(ended.begin);
   ended.calls.count(table, {ended.path, id_, clean, is_long ? window_count : window});
   table[ended.path].is_lifelong |= is_long;
@@ -225,7 +229,7 @@ void thread_paths::add(const trace::event& happened, const timed_call& call, dou
   const double running_ns = real(call.split.running_ns) - real(begin - call.began.estimate);
   const std::size_t before = open.calls.size();
   open.calls.add({step, happened.site, happened.object, begin, now_, running_ns, weight, shared_.known.window_at(begin),
-                  open.window == window_count && is_lifelong(begin)});
+                  open.window == window_count && is_lifelong(begin), call.split.blocked_ns > 0});
   shared_.kept_calls += open.calls.size() - before;
 }
 

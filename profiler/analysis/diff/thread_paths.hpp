@@ -58,6 +58,7 @@ class thread_paths {
     double running_ns = 0;
     double blind_ns = 0;
     double descheduled_ns = 0;
+    double waits = 0;
   };
 
   struct scope {
@@ -105,6 +106,7 @@ class thread_paths {
   std::uint64_t turn_began_ = 0;
   double running_at_sample_ns_ = 0;
   bool is_sampled_ = false;
+  bool has_served_ = false;  // in this turn
   std::vector<turn_sample> samples_;
 };
 

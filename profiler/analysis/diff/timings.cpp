@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "profiler/inference/prediction.hpp"
+
 namespace ldb::analysis::diff {
 namespace {
 
@@ -17,16 +19,29 @@ constexpr double spread_of_wall_time = 0.1;
 constexpr double spread_of_short_work = 0.16;
 constexpr double short_work_ns = 3'000;
 constexpr double load_sensitive_ns = 30'000;
-constexpr double cost_of_a_wait_ns = 8'000;
+constexpr double cost_of_a_wait_ns = 8'000;  // in system calls and cold caches; half of it varies
+
+// A neighbour on the same core may double the time of a hash table and leave a checksum alone, and may do so for
+// a whole run. What feels it swings between windows too, and that measures how much.
+constexpr double spread_for_each_swing = 0.65;
+constexpr double least_sensitivity = 0.01;
+constexpr double least_sign_of_the_machine = 0.04;
+constexpr double greatest_multiple_of_a_witness = 1.5;
+constexpr double greatest_allowance = 0.9;
+constexpr double spread_of_an_allowance = 0.15;
 
 // A birth is known to a tick, and the errors cancel but for this share of the resolution.
 constexpr double bias_of_a_call = 0.05;
 constexpr double bias_of_a_subtraction = 0.02;
 
+constexpr std::size_t fewest_baselines_to_learn_from = 4;
+constexpr double telling_swing = 0.04;  // baselines that differ by less leave a path's response as assumed
+
 constexpr double grain_ns = 10;
 constexpr std::size_t most_witnesses = 24;
+constexpr double chance_of_a_changed_witness = 0.002;
 constexpr double least_witness_share = 0.01;
-constexpr double greatest_witness_error = 0.2;
+constexpr double greatest_witness_error = 0.3;
 
 double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -73,6 +88,12 @@ class judge {
     }
     choose_witnesses(has_calls[outside]);
     for (timing& each : found_.timings) relate(each);
+    dismiss_changed_witness();
+    for (timing& each : found_.timings) {
+      // What stayed as it was while all else changed is not to blame.
+      const double own = each.relative.change > 0 ? each.raw.change : -each.raw.change;
+      each.is_confirmed &= own >= std::min(least_change_, std::abs(each.relative.change)) / 2;
+    }
 
     std::vector<double> changes;
     changes.reserve(witnesses_.size());
@@ -108,28 +129,37 @@ class judge {
     return other && (raw.change > 0 ? other->change : -other->change) >= least_share * least_change_;
   }
 
+  // A regression may well swing by itself, so a side that does so alone counts for less.
+  double sensitivity_of(const timing& judged) const {
+    const sides swing = tree_.sides_of([&](std::size_t run) {
+      const std::optional<level> each = level_of(judged.times[run], average::trimmed, grain_ns);
+      inference::moments by_chance;
+      for (const fraction& window : judged.times[run])
+        if (window.bottom > 0) by_chance.add(std::pow(tree_[judged.path].runs[run].spread, 2) / window.bottom);
+      return each ? std::max(each->swing - by_chance.mean(), 0.0) : 0;
+    });
+    return std::min(std::sqrt((swing.before + swing.after) / 2), 2 * std::sqrt(swing.least()) + 0.08);
+  }
+
   // `bias_ns` is what the way of measuring may add to each occurrence.
   bool add(timing added, double spread, double bias_ns) {
     const std::optional<shift> rough = shift_of(added.times, average::trimmed, {0, grain_ns});
     if (!rough) return false;
     const shared_path& path = tree_[added.path];
     const double ns = std::sqrt((rough->expected + grain_ns) * (rough->seen + grain_ns));
-    const sides waits = tree_.sides_of([&](std::size_t run) {
-      double count = 0;
-      for (const path_id child : path.children)
-        if (tree_[child].last.kind == step_kind::wait) count += tree_.count_of(child, run);
-      return share(count, tree_.count_of(added.path, run));
-    });
+    const sides waits =
+        tree_.sides_of([&](std::size_t run) { return share(path.runs[run].waits, tree_.count_of(added.path, run)); });
+    bias_ns += cost_of_a_wait_ns * (waits.least() / 2 + std::abs(waits.change())) / (1 + ns / load_sensitive_ns);
     added.is_rare = tree_.counts_of(added.path).least() < fewest_occurrences;
     double variance = 0;
     for (const double part :
          {spread, spread_of_any_path, spread_of_short_work / (1 + ns / short_work_ns),
-          0.4 * load_change_ / (1 + ns / load_sensitive_ns),
-          (bias_ns + cost_of_a_wait_ns * std::abs(waits.change())) / ns, added.is_rare ? spread_of_rare_paths : 0,
+          0.4 * load_change_ / (1 + ns / load_sensitive_ns), bias_ns / ns, added.is_rare ? spread_of_rare_paths : 0,
           path.runs.back().is_wall_time ? spread_of_wall_time : 0})
       variance += part * part;
     added.assumed = {std::sqrt(variance), grain_ns};
     added.raw = *shift_of(added.times, average::trimmed, added.assumed);
+    added.sensitivity = sensitivity_of(added);
     found_.timings.push_back(std::move(added));
     return true;
   }
@@ -150,10 +180,12 @@ class judge {
     added.is_confirmed =
         agrees(shift_of(added.times, average::plain), added.raw, 0.3) &&
         (!has_clean || agrees(shift_of(whole_series(id, &cell::clean), average::trimmed), added.raw, 0.4));
-    // A turn that finds more input does more. Only if its shortest changed too is it the same work.
+    // A turn that finds more input does more. It is the same work only if all of them changed alike.
     if (path.last.kind == step_kind::turn && path.last.why > trace::reason::sleep) {
       const sides shortest = tree_.sides_of([&](std::size_t run) { return path.runs[run].short_ns + grain_ns; });
-      added.is_confirmed &= agrees(shift{.change = std::log(shortest.after / shortest.before)}, added.raw, 0.5);
+      const sides spreads = tree_.sides_of([&](std::size_t run) { return path.runs[run].spread; });
+      added.is_confirmed &= agrees(shift{.change = std::log(shortest.after / shortest.before)}, added.raw, 0.5) &&
+                            spreads.most() < 1.5 * spreads.least() + 0.1;
     }
   }
 
@@ -199,55 +231,117 @@ class judge {
     return inner == outer.path || (inner == outside && (path.last.kind == step_kind::turn || path.is_lifelong));
   }
 
-  // One function under several callers would vouch for itself. It may only where there is nothing else.
+  // One function under several callers would vouch for itself. It may only where there is nothing else. A path's own
+  // parts do if there are several, as one that changed is then outvoted.
   std::vector<const witness*> witnesses_for(const timing& judged) const {
     std::vector<const witness*> others;
     std::vector<const witness*> namesakes;
-    for (const witness& each : witnesses_)
-      if (!is_part_of(each.of->path, judged))
-        (tree_[each.of->path].last.name == tree_[judged.path].last.name ? namesakes : others).push_back(&each);
+    std::vector<const witness*> parts;
+    for (const witness& each : witnesses_) {
+      const bool is_namesake = tree_[each.of->path].last.name == tree_[judged.path].last.name;
+      (is_part_of(each.of->path, judged) ? parts : is_namesake ? namesakes : others).push_back(&each);
+    }
+    if (parts.size() > 1) others.insert(others.end(), parts.begin(), parts.end());
     return others.empty() ? namesakes : others;
+  }
+
+  // Where most witnesses went the same way, the machine was in another state. Then a path may have gone as far as any
+  // of them, in proportion to how sensitive the two are.
+  static double allowance_for(const timing& judged, const std::vector<const witness*>& witnesses, double common) {
+    const double sign = judged.raw.change > 0 ? 1 : -1;
+    std::size_t alike = 0;
+    double furthest = 0;
+    for (const witness* const each : witnesses) {
+      if (sign * each->of->raw.change < least_sign_of_the_machine) continue;
+      ++alike;
+      // Both are rough, so their ratio is drawn towards one.
+      const double multiple =
+          std::pow((judged.sensitivity + least_sensitivity) / (each->of->sensitivity + least_sensitivity), 0.7);
+      furthest = std::max(furthest, sign * each->of->raw.change * std::min(multiple, greatest_multiple_of_a_witness));
+    }
+    if (alike < 2 || 2 * alike < witnesses.size()) return common;
+    return sign * std::max(sign * common, std::min(furthest, greatest_allowance));
+  }
+
+  static std::vector<double> changes_in(const std::vector<const witness*>& witnesses, std::size_t run) {
+    std::vector<double> changes;
+    for (const witness* const each : witnesses)
+      if (const std::optional<level>& seen = each->levels[run])
+        changes.push_back(std::log((seen->value + grain_ns) / (each->of->raw.expected + grain_ns)));
+    return changes;
+  }
+
+  // What the machine accounts for in each run, as logarithms. The baselines show how the path follows its witnesses.
+  // That holds for the new run if the machine was in a state that they have seen, and then the result is true.
+  bool expect(const timing& judged, const std::vector<const witness*>& witnesses, std::vector<double>& speeds) const {
+    double products = telling_swing * telling_swing;
+    double squares = products;
+    for (std::size_t run = 0; run <= tree_.latest(); ++run) {
+      inference::moments state;
+      for (const double each : changes_in(witnesses, run)) state.add(each);
+      speeds.push_back(state.mean());
+      const std::optional<level> own = level_of(judged.times[run], average::trimmed, grain_ns);
+      if (!own || run == tree_.latest()) continue;
+      products += state.mean() * std::log((own->value + grain_ns) / (judged.raw.expected + grain_ns));
+      squares += state.mean() * state.mean();
+    }
+    const auto [least, most] = std::minmax_element(speeds.begin(), speeds.end() - 1);
+    const double margin = (*most - *least) / 4;
+    const bool is_known = tree_.latest() >= fewest_baselines_to_learn_from && *most - *least > 2 * telling_swing &&
+                          speeds.back() >= *least - margin && speeds.back() <= *most + margin;
+    for (double& each : speeds) each *= std::max(products / squares, 0.0);
+    return is_known;
   }
 
   void relate(timing& judged) const {
     std::vector<const witness*> witnesses = witnesses_for(judged);
-    const auto changes_in = [&](std::size_t run) {
-      std::vector<double> changes;
-      for (const witness* const each : witnesses)
-        if (const std::optional<level>& seen = each->levels[run])
-          changes.push_back(std::log((seen->value + grain_ns) / (each->of->raw.expected + grain_ns)));
-      return changes;
-    };
-    if (std::abs(common_change(changes_in(tree_.latest()))) > std::log(greatest_machine_factor)) witnesses.clear();
+    if (std::abs(common_change(changes_in(witnesses, tree_.latest()))) > std::log(greatest_machine_factor))
+      witnesses.clear();
+    const double common = common_change(changes_in(witnesses, tree_.latest()));
+    std::vector<double> speeds;
+    const bool is_known_state = expect(judged, witnesses, speeds);
+    // A machine that is slower in all things alike may be new to the baselines, and yet within their range.
+    const bool is_uniform = std::ranges::all_of(
+        witnesses, [&](const witness* each) { return std::abs(each->of->raw.change - common) < std::abs(common) / 3; });
+    if (!is_known_state || is_uniform) speeds.back() = allowance_for(judged, witnesses, common);
 
-    // Kinds of code do not feel a slower machine alike, and witnesses that disagree show by how much.
-    std::vector<double> distances = changes_in(tree_.latest());
-    const double common = common_change(distances);
-    for (double& each : distances) each = std::abs(each - common);
     noise assumed = judged.assumed;
     assumed.between_runs =
+        std::hypot(assumed.between_runs, spread_for_each_swing * judged.sensitivity / (is_known_state ? 2 : 1));
+    judged.chance_alone = shift_of(judged.times, average::trimmed, assumed)->chance;
+    assumed.between_runs =
         std::hypot(assumed.between_runs, spread_of_the_machine / static_cast<double>(1 + witnesses.size()),
-                   std::max(0.2 * std::abs(common), std::abs(common_change(distances))));
+                   spread_of_an_allowance * speeds.back());
 
     series by_run = judged.times;
     series by_window = judged.times;
-    for (std::size_t run = 0; run < by_run.size(); ++run) {
-      const double speed = run == tree_.latest() ? common : median_of(changes_in(run));
+    for (std::size_t run = 0; run < by_run.size(); ++run)
       for (std::size_t window = 0; window < window_count; ++window) {
         std::vector<double> swings;
         for (const witness* const each : witnesses)
           if (const fraction& then = each->of->times[run][window]; then.bottom > 0 && then.top > 0)
             swings.push_back(std::log((then.top / then.bottom + grain_ns) / (each->levels[run]->value + grain_ns)));
-        by_run[run][window].top /= std::exp(speed);
-        by_window[run][window].top /= std::exp(speed + median_of(std::move(swings)));
+        by_run[run][window].top /= std::exp(speeds[run]);
+        by_window[run][window].top /= std::exp(speeds[run] + median_of(std::move(swings)));
       }
-    }
     // Taking out each window's own speed helps where the machine swings, and harms where the witnesses do.
     const shift plain = *shift_of(by_run, average::trimmed, assumed);
     const shift steadied = *shift_of(by_window, average::trimmed, assumed);
     judged.relative = steadied.error < 0.9 * plain.error ? steadied : plain;
-    judged.machine_speed = std::exp(common);
-    judged.is_confirmed &= agrees(judged.raw, judged.relative, 0.5);
+    judged.machine_speed = std::exp(is_known_state ? speeds.back() : common);
+  }
+
+  // One that changed by itself would make the others seem to have gone the opposite way.
+  void dismiss_changed_witness() {
+    const auto surest =
+        std::ranges::min_element(witnesses_, {}, [](const witness& each) { return each.of->relative.chance; });
+    if (witnesses_.size() < 3 || surest->of->relative.chance > chance_of_a_changed_witness ||
+        std::abs(surest->of->relative.change) < least_change_)
+      return;
+    const timing* const dismissed = surest->of;
+    witnesses_.erase(surest);
+    for (timing& each : found_.timings)
+      if (&each != dismissed) relate(each);
   }
 
   const path_tree& tree_;

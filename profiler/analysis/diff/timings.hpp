@@ -22,9 +22,11 @@ struct timing {
   series times{};  // for each occurrence
   noise assumed{};
   shift raw{};
+  double sensitivity = 0;  // how far it swings between windows, beyond what its occurrences' spread would cause
 
   shift relative{};           // to its witnesses
   double machine_speed = 1;   // theirs
+  double chance_alone = 1;    // of the raw change, on a machine that is the same throughout
   bool is_confirmed = false;  // the other ways to measure it agree
 };
 

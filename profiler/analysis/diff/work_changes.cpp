@@ -27,7 +27,7 @@ constexpr double spread_of_call_counts = 0.04;
 constexpr double spread_of_counts_outside = 0.06;
 
 constexpr double greatest_chance_of_new_paths = 0.02;
-constexpr double score_that_is_found = 4;  // standard deviations, after the correction for a few paths
+constexpr double greatest_chance_of_a_lead = 0.02;
 
 double ratio(double top, double bottom) { return bottom > 0 ? top / bottom : 0; }
 
@@ -42,6 +42,12 @@ class work_finder {
         told_of_whole_ns_(tree.size()),
         told_of_own_ns_(tree.size()) {
     if (std::abs(std::log(speed_)) > std::log(greatest_machine_factor)) speed_ = 1;
+    turns_ = tree.sides_of([&](std::size_t run) {
+      double count = 0;
+      for (const path_id id : tree[outside].children)
+        count += tree[id].last.kind == step_kind::turn ? tree.count_of(id, run) : 0;
+      return count;
+    });
   }
 
   void find() {
@@ -74,6 +80,8 @@ class work_finder {
 
   void tell(path_id id, deviation found) {
     found.is_internal = true;
+    if (tree_[id].last.kind == step_kind::turn && found.what == metric::count && found.named_by == evidence::measured)
+      append_functions(found.path, busiest_chain(tree_, id));
     const bool is_folded = !tree_[id].is_measured;
     if (is_folded) told_of_own_ns_[tree_.measured_above(id)] += found.impact_ns;
     if (is_folded && tree_[id].last.kind == step_kind::zone && tree_[id].parent != outside)
@@ -162,14 +170,31 @@ class work_finder {
       if (tree_[other].is_measured && tree_[other].last.kind == tree_[id].last.kind && both(other) < both(unit) &&
           16 * both(other) > both(id) && tree_[other].runs.back().thread == tree_[id].runs.back().thread)
         unit = other;
+    // Where the runs took different times for as many of something else, they did a fixed amount of work.
+    const sides length = tree_.sides_of([&](std::size_t run) { return tree_.runs()[run].duration_ns; });
+    const auto is_fixed = [&](path_id each) {
+      return tree_.counts_of(each).most() < 1.02 * tree_.counts_of(each).least();
+    };
+    if (unit != id || is_fixed(id) || length.most() < 1.1 * length.least()) return unit;
+    for (const path_id other : tree_[outside].children)
+      if (tree_[other].is_measured && tree_[other].last.kind != step_kind::turn &&
+          tree_.counts_of(other).least() >= window_count && is_fixed(other))
+        return other;
     return unit;
   }
 
   std::optional<shift> count_shift(path_id id, path_id unit) const {
     const shared_path& path = tree_[id];
     const std::size_t runs = tree_.runs().size();
+    // What goes by the clock is in one window and not in the next, however regular it is.
+    const std::size_t joined = path.parent == outside && tree_.counts_of(id).least() < 2 * window_count ? 3 : 1;
     const series all = series_of(runs, [&](std::size_t run, std::size_t window) {
-      return fraction{tree_.count_of(id, run, window), tree_.count_of(unit, run, window)};
+      fraction sum;
+      for (std::size_t each = window; window % joined == 0 && each < window + joined; ++each) {
+        sum.top += tree_.count_of(id, run, each);
+        sum.bottom += tree_.count_of(unit, run, each);
+      }
+      return sum;
     });
     if (path.parent == outside && unit == outside) {
       // Work that goes by the clock differs for each request whenever the load does.
@@ -248,32 +273,38 @@ class work_finder {
     }
   }
 
+  static bool is_alike(sides count) { return count.most() <= 1.1 * count.least(); }
+
   // What runs once may well grow with the length of the run, so it is compared only between runs of the same work.
   bool is_worth_testing(const timing& each) const {
     const sides count = tree_.counts_of(each.path);
     const double ns = std::max(each.raw.expected, each.raw.seen) * count.after;
     const bool is_outside = tree_[each.path].request == no_path;
     if (!each.is_rare && !tree_[each.path].is_lifelong) return ns >= least_share * tree_.context_ns(each.path);
-    const sides work = tree_.counts_of(outside);
-    return ns >= least_share_of_rare_paths * tree_.runs().back().running_ns &&
-           (!is_outside ||
-            (count.least() >= 3 && !tree_[each.path].is_lifelong && tree_[each.path].last.why != trace::reason::exit) ||
-            work.most() <= 1.1 * work.least());
+    if (ns < least_share_of_rare_paths * tree_.runs().back().running_ns) return false;
+    const step& last = tree_[each.path].last;
+    const bool is_turn = last.kind == step_kind::turn;
+    const bool recurs = count.least() >= 3 && !tree_[each.path].is_lifelong &&
+                        (!is_turn || last.why == trace::reason::yield || last.why == trace::reason::sleep);
+    return !is_outside || recurs ||
+           (is_alike(tree_.counts_of(outside)) && is_alike(count) && (!is_turn || is_alike(turns_)));
   }
 
   void check_duration(const timing& each, double tested) {
     const path_id id = each.path;
-    if (!each.is_confirmed || std::abs(each.relative.change) < least_change_ ||
-        each.relative.chance * tested > false_alarms_of_durations || is_only_divided_anew(id))
-      return;
     const double change_ns = each.raw.seen - each.raw.expected * each.machine_speed;
     const double impact_ns = change_ns * tree_.counts_of(id).after;
     const bool is_outside = tree_[id].request == no_path;
     const bool is_small = std::abs(change_ns) < small_step_ns || (is_outside && tree_.has_requests());
-    if (std::abs(impact_ns) < (is_small ? least_share_of_small_steps : least_share) * tree_.context_ns(id) ||
-        is_told(id, each.is_own_time, impact_ns) || (is_outside && -moved_to_zones_ns_ / impact_ns >= 0.5))
+    if (!each.is_confirmed ||
+        std::abs(impact_ns) < (is_small ? least_share_of_small_steps : least_share) * tree_.context_ns(id) ||
+        is_told(id, each.is_own_time, impact_ns) || (is_outside && -moved_to_zones_ns_ / impact_ns >= 0.5) ||
+        is_only_divided_anew(id))
       return;
 
+    const auto is_significant = [&](double change, double chance) {
+      return std::abs(change) >= least_change_ && chance * tested <= false_alarms_of_durations;
+    };
     deviation found{.path = tree_.names_of(id),
                     .expected = each.raw.expected,
                     .seen = each.raw.seen,
@@ -281,7 +312,30 @@ class work_finder {
                     .impact_ns = impact_ns,
                     .chance = each.relative.chance,
                     .includes_calls = each.has_measured_calls && !each.is_own_time};
-    follow_to_culprit(tree_, {id, change_ns, each.machine_speed, each.is_own_time}, found);
+    const auto follow = [&](deviation& followed) {
+      return follow_to_culprit(tree_, {id, each.raw.expected, change_ns, each.machine_speed, each.is_own_time},
+                               followed);
+    };
+    const bool is_same_way = each.relative.change * change_ns > 0;
+    if (is_same_way && is_significant(each.relative.change, each.relative.chance)) {
+      follow(found);
+    } else {
+      // A change that is too small for the whole may be large for one function in it, with the rest as witnesses.
+      const bool has_moved = is_same_way && !each.is_rare && !found.includes_calls &&
+                             each.chance_alone < greatest_chance_of_a_lead &&
+                             std::abs(each.relative.change) >= least_change_ / 3;
+      deviation followed = found;
+      const std::optional<shift> inner = has_moved ? follow(followed) : std::nullopt;
+      if (!inner || !is_significant(inner->change, inner->chance) ||
+          std::abs(inner->change) < 1.5 * std::abs(each.raw.change)) {
+        if (!found.includes_calls && !is_small && !(covers_root(id) && tree_.resolution_ns() > 0) &&
+            is_significant(each.raw.change - std::log(each.machine_speed), each.raw.chance))
+          result_.undecided.push_back(std::move(found));
+        return;
+      }
+      found = std::move(followed);
+      found.chance = inner->chance;
+    }
     if (each.is_own_time) told_of_whole_ns_[id] += impact_ns;
     tell(id, std::move(found));
   }
@@ -323,8 +377,9 @@ class work_finder {
       all_ns += errors.back().second;
     }
     std::ranges::sort(errors);
+    const double score = score_for(false_alarms_of_durations / std::max(static_cast<double>(tested.size()), 1.0));
     for (double below_ns = 0; const auto& [error, ns] : errors) {
-      result_.detectable = std::expm1(std::min(std::max(score_that_is_found * error, least_change_), 10.0));
+      result_.detectable = std::expm1(std::min(std::max(score * error, least_change_), 10.0));
       if ((below_ns += ns) >= all_ns / 2) break;
     }
 
@@ -345,6 +400,7 @@ class work_finder {
   comparison& result_;
   const timing_set judged_;
   double speed_;
+  sides turns_;
   std::vector<double> told_of_whole_ns_;
   std::vector<double> told_of_own_ns_;
   double moved_to_zones_ns_ = 0;  // from turns, to zones at the root that only one side has
