@@ -49,7 +49,7 @@ void refuse_to_lose_a_run(const diff_arguments& given) {
       throw command_error{output + " is one of the inputs; name another file to write"};
   if (output == "-" || !std::filesystem::is_regular_file(output, ignored)) return;
   std::ifstream earlier{output, std::ios::binary};
-  if (earlier.peek() != std::ifstream::traits_type::eof() && !exporting::looks_like_model(earlier))
+  if (earlier.peek() != std::ifstream::traits_type::eof() && !exporting::was_saved_as_model(earlier))
     throw command_error{output + " exists and is not a model; name another file to write, or remove it"};
 }
 
@@ -100,7 +100,7 @@ int run_diff(const diff_arguments& given) {
   analysis::diff::comparison result = analysis::diff::compare_runs(std::move(runs), options);
   if (result.is_unrelated)
     throw command_error{"the runs are of different programs, " + result.baselines.front().program + " and " +
-                        result.latest.program + ", and have no path in common"};
+                        result.latest.program + ", and have few paths in common"};
   for (std::size_t index = 0; index + 1 < given.files.size(); ++index)
     if (std::error_code ignored; std::filesystem::equivalent(given.files[index], given.files.back(), ignored))
       result.warnings.push_back(given.files.back() + " is both a baseline and the new run");

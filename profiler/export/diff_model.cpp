@@ -202,6 +202,12 @@ std::string model_json(const std::vector<run_summary>& runs) {
 
 bool looks_like_model(std::istream& input) { return input.peek() == '{'; }
 
+bool was_saved_as_model(std::istream& input) {
+  std::array<char, 64> start{};
+  input.read(start.data(), start.size());
+  return start[0] == '{' && std::string_view{start.data(), start.size()}.find(format_name) != std::string_view::npos;
+}
+
 std::vector<run_summary> read_model(std::istream& input) {
   try {
     // The library copies a value by recursion.

@@ -111,7 +111,8 @@ std::string list_text(const std::vector<deviation>& list, bool has_requests, con
 std::string verdict_text(const comparison& result) {
   const std::vector<deviation>& all = result.deviations;
   if (result.is_inconclusive)
-    return "Too little data to tell. Record longer runs or more baselines, or mark requests and zones.";
+    return "Too little data to tell, or too much noise. Record longer runs or more baselines under the same load, "
+           "or mark requests and zones.";
   if (all.empty()) return "No deviations.";
   const auto internal = std::ranges::count(all, true, &deviation::is_internal);
   const std::string count = count_text(all.size(), "deviation");
@@ -154,7 +155,7 @@ std::string diff_text(const comparison& result, const style& look) {
   for (const deviation& each : first_of(result.undecided, most_undecided))
     text += "  " + subject_of(each) + ": " + figures_of(each, has_requests) + '\n';
   if (!result.observations.empty())
-    text += "\nNot counted, as a busy machine or another change can account for these:\n\n" +
+    text += "\nExternal changes that are not counted, as a busy machine or a deviation can account for them:\n\n" +
             list_text(result.observations, has_requests, look);
   return text;
 }

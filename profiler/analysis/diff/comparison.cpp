@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "profiler/analysis/diff/findings.hpp"
 #include "profiler/analysis/ranking.hpp"
@@ -9,8 +10,8 @@
 namespace ldb::analysis::diff {
 namespace {
 
-// A comparison that would miss even a doubling says nothing.
-constexpr double greatest_useful_effect = 1;
+// A comparison that would miss even this much says nothing.
+constexpr double greatest_useful_effect = 0.75;
 
 void warn_of_run(const named_run& run, std::vector<std::string>& warnings) {
   const run_summary& summary = run.summary;
@@ -44,14 +45,25 @@ void warn_of_differences(const path_tree& tree, std::vector<std::string>& warnin
   }
 }
 
-// Every program has turns, and many a main() and a lambda in it.
-bool has_common_path(const path_tree& tree) {
+// Any two servers have a main(), and many a request named GET.
+bool shares_its_names(const path_tree& tree) {
+  std::map<std::string, sides> uses;
   for (path_id id = 1; id < tree.size(); ++id) {
-    const std::vector<std::string> names =
-        tree.counts_of(id).least() > 0 ? tree.names_of(id) : std::vector<std::string>{};
-    if (!names.empty() && names.back() != "main" && !names.back().starts_with("main::")) return true;
+    if (tree[id].last.kind == step_kind::sample) continue;
+    for (const std::string& name : tree.names_of(id)) {
+      if (name == "main" || name.starts_with("main::")) continue;
+      uses[name].before += tree.counts_of(id).before;
+      uses[name].after += tree.counts_of(id).after;
+    }
   }
-  return false;
+  sides names;
+  double shared = 0;
+  for (const auto& [name, count] : uses) {
+    names.before += count.before > 0 ? 1 : 0;
+    names.after += count.after > 0 ? 1 : 0;
+    shared += count.least() > 0 ? 1 : 0;
+  }
+  return shared >= names.least() / 2 && (shared > 0 || names.most() == 0);
 }
 
 }  // namespace
@@ -74,8 +86,8 @@ comparison compare_runs(std::vector<named_run> runs, const comparison_options& o
   const path_tree tree{std::move(summaries)};
   warn_of_differences(tree, result.warnings);
   result.resolution_ns = tree.resolution_ns();
-  result.is_unrelated =
-      std::ranges::count(result.baselines, result.latest.program, &run_outline::program) == 0 && !has_common_path(tree);
+  result.is_unrelated = std::ranges::count(result.baselines, result.latest.program, &run_outline::program) == 0 &&
+                        !shares_its_names(tree);
   if (result.is_unrelated) return result;
 
   const double least_change = std::log1p(options.least_effect);
@@ -90,7 +102,7 @@ comparison compare_runs(std::vector<named_run> runs, const comparison_options& o
     result.warnings.emplace_back(requests.after == 0 ? "no request finished in the new run"
                                                      : "no request finished in the baselines");
   result.is_inconclusive =
-      result.deviations.empty() && (result.compared_paths == 0 || lacks_requests ||
+      result.deviations.empty() && (result.is_inconclusive || lacks_requests ||
                                     result.detectable > std::max(greatest_useful_effect, 2 * options.least_effect));
   return result;
 }

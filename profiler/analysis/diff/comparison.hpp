@@ -70,7 +70,7 @@ struct comparison {
   double resolution_ns = 0;      // the coarsest; zero unless every run timed its calls
   double detectable = 0;         // the relative change that would be found in a typical path; zero if none would
   bool is_inconclusive = false;  // there was too little to compare
-  bool is_unrelated = false;     // other programs, with no path in common
+  bool is_unrelated = false;     // other programs, with few names in common
   std::vector<std::string> warnings;
 };
 

@@ -88,6 +88,15 @@ class outer_finder {
     return std::reduce(lengths.begin(), lengths.end()) / 1e9;
   }
 
+  // A program that is kept busy gets through less when each piece takes longer, even if no one path can be blamed.
+  bool is_set_by_the_work() const {
+    const sides busy = tree_.sides_of([&](std::size_t run) {
+      const double background_ns = tree_.has_requests() ? tree_.whole_ns(outside, run) : 0;
+      return quotient(tree_.runs()[run].running_ns - background_ns, seconds_of(run) * 1e9);
+    });
+    return busy.least() > 0.3 && std::log(busy.after / busy.before) / load_change_ < 0.5;
+  }
+
   std::optional<finding> check_load() const {
     if (tree_.counts_of(outside).least() < window_count) return std::nullopt;
     const series gaps = series_of(tree_.runs().size(), [&](std::size_t run, std::size_t window) {
@@ -109,7 +118,7 @@ class outer_finder {
                     .seen = rate.after,
                     .impact_ns = tree_.runs().back().running_ns * (1 - rate.before / rate.after),
                     .chance = moved.chance},
-                   moved.chance < 2 * false_alarms_of_others};
+                   moved.chance < 2 * false_alarms_of_others && !is_set_by_the_work()};
   }
 
   // A kind of request that takes another share of them all, or that only one side has.

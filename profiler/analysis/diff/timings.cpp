@@ -83,8 +83,11 @@ class judge {
       if (tree_[id].last.kind == step_kind::call && (tree_[id].is_measured || has_calls[id]))
         has_calls[tree_[id].parent] = true;
       if (!tree_[id].is_measured) continue;
-      if (has_calls[id] && has_enough_clean(id)) add_own_time(id);
-      add_whole_time(id, has_calls[id]);
+      if (has_calls[id] && has_enough_clean(id)) {
+        add_own_time(id);
+      } else {
+        add_whole_time(id, has_calls[id]);
+      }
     }
     choose_witnesses(has_calls[outside]);
     for (timing& each : found_.timings) relate(each);
@@ -92,12 +95,14 @@ class judge {
     for (timing& each : found_.timings) {
       // What stayed as it was while all else changed is not to blame.
       const double own = each.relative.change > 0 ? each.raw.change : -each.raw.change;
-      each.is_confirmed &= own >= std::min(least_change_, std::abs(each.relative.change)) / 2;
+      each.is_confirmed &= own >= std::min(least_change_, std::abs(each.relative.change)) / 2 &&
+                           (!each.is_own_time || shows_in_whole(each));
     }
 
     std::vector<double> changes;
     changes.reserve(witnesses_.size());
-    for (const witness& each : witnesses_) changes.push_back(each.of->raw.change);
+    for (const witness& each : witnesses_)
+      if (can_speak_of(*each.of, witnesses_.front().of->assumed)) changes.push_back(each.of->raw.change);
     if (changes.size() > 1) found_.machine_speed = std::exp(common_change(changes));
     return std::move(found_);
   }
@@ -130,19 +135,21 @@ class judge {
   }
 
   // A regression may well swing by itself, so a side that does so alone counts for less.
-  double sensitivity_of(const timing& judged) const {
+  double sensitivity_of(const timing& judged, double magnified) const {
     const sides swing = tree_.sides_of([&](std::size_t run) {
       const std::optional<level> each = level_of(judged.times[run], average::trimmed, grain_ns);
       inference::moments by_chance;
       for (const fraction& window : judged.times[run])
-        if (window.bottom > 0) by_chance.add(std::pow(tree_[judged.path].runs[run].spread, 2) / window.bottom);
+        if (window.bottom > 0)
+          by_chance.add(std::pow(tree_[judged.path].runs[run].spread * magnified, 2) / window.bottom);
       return each ? std::max(each->swing - by_chance.mean(), 0.0) : 0;
     });
     return std::min(std::sqrt((swing.before + swing.after) / 2), 2 * std::sqrt(swing.least()) + 0.08);
   }
 
-  // `bias_ns` is what the way of measuring may add to each occurrence.
-  bool add(timing added, double spread, double bias_ns) {
+  // `bias_ns` is what the way of measuring may add to each occurrence. A part that is left by subtraction
+  // may vary as much as the whole, which for its size is `magnified`.
+  bool add(timing added, double spread, double bias_ns, double magnified = 1) {
     const std::optional<shift> rough = shift_of(added.times, average::trimmed, {0, grain_ns});
     if (!rough) return false;
     const shared_path& path = tree_[added.path];
@@ -159,7 +166,7 @@ class judge {
       variance += part * part;
     added.assumed = {std::sqrt(variance), grain_ns};
     added.raw = *shift_of(added.times, average::trimmed, added.assumed);
-    added.sensitivity = sensitivity_of(added);
+    added.sensitivity = sensitivity_of(added, magnified);
     found_.timings.push_back(std::move(added));
     return true;
   }
@@ -172,13 +179,18 @@ class judge {
     const sides doubt = tree_.sides_of([&](std::size_t run) {
       return share(path.runs[run].doubtful_ns, path.runs[run].doubtful_ns + path.totals[run].all.ns);
     });
-    const double spread = has_clean ? 0 : 0.3 * std::abs(doubt.change()) + 0.05 * doubt.most();
+    series times = whole_series(id, &cell::all);
+    // What waits for the clock runs for less when it is descheduled, and a call that is born unseen seems shorter. The
+    // other way, only the caches suffer.
+    const std::optional<shift> plain = shift_of(times, average::plain);
+    const bool may_be_cut = plain && plain->change * doubt.change() < 0;
+    const double spread = has_clean ? 0 : (may_be_cut ? 0.3 : 0.08) * std::abs(doubt.change()) + 0.04 * doubt.most();
     const double bias_ns = path.last.kind == step_kind::call ? bias_of_a_call * tree_.resolution_ns() : 0;
-    if (!add({id, false, has_calls, false, whole_series(id, &cell::all)}, spread, bias_ns)) return;
+    if (!add({id, false, has_calls, false, std::move(times)}, spread, bias_ns)) return;
 
     timing& added = found_.timings.back();
     added.is_confirmed =
-        agrees(shift_of(added.times, average::plain), added.raw, 0.3) &&
+        agrees(plain, added.raw, 0.3) &&
         (!has_clean || agrees(shift_of(whole_series(id, &cell::clean), average::trimmed), added.raw, 0.4));
     // A turn that finds more input does more. It is the same work only if all of them changed alike.
     if (path.last.kind == step_kind::turn && path.last.why > trace::reason::sleep) {
@@ -202,12 +214,17 @@ class judge {
     });
     const double bias_ns = bias_of_a_call * tree_.resolution_ns() * (1 + share(calls.count, clean.count)) +
                            bias_of_a_subtraction * share(calls.ns, clean.count);
-    if (!add({id, true, true, false, std::move(times)}, 0, bias_ns)) return;
+    const double magnified = std::clamp(share(clean.ns, clean.ns - calls.ns), 1.0, 100.0);
+    if (add({id, true, true, false, std::move(times)}, 0, bias_ns, magnified))
+      found_.timings.back().is_confirmed = true;
+  }
 
-    // Time that only moved between it and its calls, as when one is inlined or no longer timed, is no change.
-    timing& added = found_.timings.back();
-    const std::optional<shift> whole = shift_of(whole_series(id, &cell::all), average::trimmed);
-    added.is_confirmed = whole && (whole->seen - whole->expected) * (added.raw.seen - added.raw.expected) > 0;
+  // Time that only moved between it and its calls, as when one is inlined or no longer timed, is no change.
+  bool shows_in_whole(const timing& own) const {
+    const std::optional<shift> whole = shift_of(whole_series(own.path, &cell::all), average::trimmed);
+    return whole &&
+           (whole->seen - whole->expected * own.machine_speed) / (own.raw.seen - own.raw.expected * own.machine_speed) >
+               0.25;
   }
 
   void choose_witnesses(bool has_calls_outside) {
@@ -231,6 +248,11 @@ class judge {
     return inner == outer.path || (inner == outside && (path.last.kind == step_kind::turn || path.is_lifelong));
   }
 
+  // A few microseconds of system calls say nothing of the machine that a millisecond of work had.
+  static bool can_speak_of(const timing& speaker, noise judged) {
+    return speaker.assumed.between_runs <= std::max(3 * spread_of_any_path, 2 * judged.between_runs);
+  }
+
   // One function under several callers would vouch for itself. It may only where there is nothing else. A path's own
   // parts do if there are several, as one that changed is then outvoted.
   std::vector<const witness*> witnesses_for(const timing& judged) const {
@@ -238,6 +260,7 @@ class judge {
     std::vector<const witness*> namesakes;
     std::vector<const witness*> parts;
     for (const witness& each : witnesses_) {
+      if (!can_speak_of(*each.of, judged.assumed)) continue;
       const bool is_namesake = tree_[each.of->path].last.name == tree_[judged.path].last.name;
       (is_part_of(each.of->path, judged) ? parts : is_namesake ? namesakes : others).push_back(&each);
     }

@@ -31,7 +31,7 @@ struct timing {
 };
 
 struct timing_set {
-  std::vector<timing> timings;          // a path's come before those of its parent, and its own time before its whole
+  std::vector<timing> timings;          // a path's comes before that of its parent
   std::optional<double> machine_speed;  // what the paths have in common, if there are several
 };
 

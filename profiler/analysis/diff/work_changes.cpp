@@ -61,6 +61,7 @@ class work_finder {
       for (const timing& each : judged_.timings)
         if (covers_root(each.path) == of_covers && is_worth_testing(each)) tested.push_back(&each);
     for (const timing* const each : tested) check_duration(*each, static_cast<double>(tested.size()));
+    drop_vaguer_turns();
     join_namesakes();
     summarize(tested);
   }
@@ -88,6 +89,7 @@ class work_finder {
       told_of_whole_ns_[tree_[id].parent] += found.impact_ns;
     for (path_id inner = id; tree_[inner].last.kind == step_kind::call; inner = tree_[inner].parent)
       told_of_whole_ns_[tree_[inner].parent] += found.impact_ns;
+    if (tree_[id].last.kind == step_kind::turn) told_turns_.push_back(result_.deviations.size());
     result_.deviations.push_back(std::move(found));
   }
 
@@ -336,8 +338,23 @@ class work_finder {
       found = std::move(followed);
       found.chance = inner->chance;
     }
-    if (each.is_own_time) told_of_whole_ns_[id] += impact_ns;
+
     tell(id, std::move(found));
+  }
+
+  // One piece of code is in several turns if it blocks at times, and only some of them may lead down to it.
+  void drop_vaguer_turns() {
+    std::vector<deviation>& all = result_.deviations;
+    for (auto index = told_turns_.rbegin(); index != told_turns_.rend(); ++index) {
+      const deviation& turn = all[*index];
+      const auto deeper = std::ranges::find_if(all, [&](const deviation& each) {
+        return each.path.size() > turn.path.size() && each.is_improvement() == turn.is_improvement() &&
+               each.named_by != evidence::measured && std::equal(turn.path.begin(), turn.path.end(), each.path.begin());
+      });
+      if (deeper == all.end() || turn.path.empty()) continue;
+      deeper->impact_ns += turn.impact_ns;
+      all.erase(all.begin() + static_cast<std::ptrdiff_t>(*index));
+    }
   }
 
   // One function that changed is one deviation, whoever calls it. But if it is as before on some path, the cause lies
@@ -370,9 +387,9 @@ class work_finder {
   void summarize(const std::vector<const timing*>& tested) {
     std::vector<std::pair<double, double>> errors;  // with their weights
     double all_ns = 0;
-    path_id last = no_path;
+    result_.compared_paths = tested.size();
+    result_.is_inconclusive = tested.empty() || (tree_.latest() < 3 && std::ranges::all_of(tested, &timing::is_rare));
     for (const timing* const each : tested) {
-      if (std::exchange(last, each->path) != each->path) ++result_.compared_paths;
       errors.emplace_back(each->relative.error, each->raw.seen * tree_.counts_of(each->path).after);
       all_ns += errors.back().second;
     }
@@ -401,6 +418,7 @@ class work_finder {
   const timing_set judged_;
   double speed_;
   sides turns_;
+  std::vector<std::size_t> told_turns_;  // among the deviations
   std::vector<double> told_of_whole_ns_;
   std::vector<double> told_of_own_ns_;
   double moved_to_zones_ns_ = 0;  // from turns, to zones at the root that only one side has
