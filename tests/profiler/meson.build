@@ -47,3 +47,20 @@ test(
   suite: 'profiler',
   timeout: 300,
 )
+
+diff_subject = executable('diff-subject', 'diff_subject.cpp', implicit_include_directories: false, dependencies: ldbrt_dep)
+
+diff_tests = executable(
+  'diff-tests',
+  ['diff_cli_test.cpp', 'diff_test.cpp', 'prediction_test.cpp', 'process.cpp', 'script.cpp', 'simulated_service.cpp'],
+  implicit_include_directories: false,
+  cpp_args: [
+    '-DLDBPROF_PATH="@0@"'.format(ldbprof.full_path()),
+    '-DDIFF_SUBJECT_PATH="@0@"'.format(diff_subject.full_path()),
+    '-DSAMPLES_FOLDER="@0@"'.format(meson.current_source_dir() / 'samples'),
+  ],
+  override_options: ['optimization=0'],
+  dependencies: [diff_export_dep, inference_dep, libdw_deps, json_dep, gtest_dep],
+)
+
+test('diff', diff_tests, depends: [ldbprof, diff_subject], suite: 'profiler', timeout: 300)
