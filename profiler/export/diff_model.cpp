@@ -45,8 +45,8 @@ constexpr auto run_flags =
                                              {"too_many_paths", &run_summary::has_too_many_paths}});
 constexpr auto path_flags = std::to_array<field<path_figures, bool>>(
     {{"lifelong", &path_figures::is_lifelong}, {"wall_time", &path_figures::is_wall_time}});
-constexpr auto cell_parts =
-    std::to_array<field<cell, amount>>({{"all", &cell::all}, {"clean", &cell::clean}, {"nested", &cell::nested}});
+constexpr auto cell_parts = std::to_array<field<cell, amount>>(
+    {{"all", &cell::all}, {"clean", &cell::clean}, {"nested", &cell::nested}, {"fine", &cell::fine}});
 
 // JSON holds only valid UTF-8, and a name must match byte for byte when it is read again.
 std::string encoded(std::string_view name) {

@@ -146,8 +146,8 @@ std::string diff_text(const comparison& result, const style& look) {
   text += '\n' + look.strong(verdict_text(result)) + '\n';
   if (!result.deviations.empty()) {
     text += '\n' + list_text(result.deviations, has_requests, look);
-  } else if (!result.is_inconclusive) {
-    text += fmt::format("A change of about {:.0f}% in a typical path would have shown.\n", 100 * result.detectable);
+  } else if (result.detectable > 0) {
+    text += fmt::format("It takes a change of about {:.0f}% to show in a typical path.\n", 100 * result.detectable);
   }
   if (!result.undecided.empty())
     text +=

@@ -101,7 +101,7 @@ TEST_F(diff_command, another_program_is_compared_only_if_it_has_the_same_paths) 
   };
   expect_text(diff({renamed(same), base}), 0, "Warning: the runs are of different programs, other and server");
   simulated_service other = with_zones();
-  other.kinds = {{"GET", 0, {{"open", 100}, {"send", 900}}}};
+  other.kinds = {{"GET", 0, {{"open", 100}, {"stat", 10}, {"read", 10}, {"pack", 10}, {"send", 900}}}};
   expect_text(diff({renamed(record("other.ldb", other)), base}), 2, "have few paths in common");
 }
 

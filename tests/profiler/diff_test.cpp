@@ -197,10 +197,31 @@ TEST_F(diffing, a_call_near_the_resolution_is_slower_and_not_more_frequent) {
   EXPECT_EQ(deviations(), lines{"internal slower duration GET>serve>handle_get>lookup>hash"});
 }
 
+TEST_F(diffing, a_short_stretch_of_fine_ticks_names_a_short_function) {
+  base.crowded_out_at = 30;
+  changed.crowded_out_at = 60;
+  EXPECT_EQ(deviations(), lines{});
+  changed.find("parse").own_us *= 1.5;
+  EXPECT_EQ(deviations(), lines{"internal slower duration GET>serve>handle_get>parse"});
+}
+
 TEST_F(diffing, without_zones_or_calls_the_request_is_named) {
   base.marked = changed.marked = marking::nothing;
   changed.find("store").own_us *= 2;
   EXPECT_EQ(deviations(), lines{"internal slower duration PUT"});
+}
+
+TEST_F(diffing, a_slower_kind_of_request_is_found_if_it_is_also_rarer) {
+  base.marked = changed.marked = marking::nothing;
+  changed.find("store").own_us *= 2;
+  changed.kinds.push_back(base.kinds[0]);
+  EXPECT_EQ(deviations(), lines{"internal slower duration PUT"});
+}
+
+TEST_F(diffing, the_same_work_in_other_pieces_is_no_change) {
+  base.find("parse").times = 4;
+  changed.find("parse").own_us *= 4;
+  EXPECT_EQ(deviations(), lines{});
 }
 
 TEST_F(diffing, without_requests_either_the_function_between_two_blocking_points_is) {

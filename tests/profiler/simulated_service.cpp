@@ -6,6 +6,7 @@
 #include <random>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 #include "profiler/export/diff_output.hpp"
 
@@ -26,9 +27,9 @@ class simulation {
 
   void run() {
     const bool has_calls = plan_.marked == simulated_service::marking::calls;
-    const std::uint8_t flags = plan_.tick_us < 50 ? trace::scanner_spins : 0;
+    tick_us_ = plan_.tick_us;
     story_.at(plan_.begins_midway ? 3'600'000'000 : 0);
-    if (has_calls) story_.ticks(plan_.tick_us, 0, flags);
+    if (has_calls) tell_of_ticks(0);
     if (plan_.begins_midway) {
       story_.zones(thread_, {{story_.now() * us, "-left open"}}).after(1).end(thread_, 999'999);
     } else {
@@ -40,12 +41,17 @@ class simulation {
       story_.after(1).stop(thread_, reason::io_read, idle);
       due = std::max(due + plan_.period_us, static_cast<double>(story_.now() + 1));
       story_.at(static_cast<std::uint64_t>(due)).poll(thread_).run(thread_).after(1);
+      if (number == plan_.crowded_out_at) tell_of_ticks(std::exchange(tick_us_, 250));
       serve(number);
     }
-    if (has_calls) story_.ticks(plan_.tick_us, plan_.tick_us, flags);
+    if (has_calls) tell_of_ticks(tick_us_);
   }
 
  private:
+  void tell_of_ticks(std::uint64_t so_far_us) {
+    story_.ticks(tick_us_, so_far_us, tick_us_ < 50 ? trace::scanner_spins : 0);
+  }
+
   void serve(int number) {
     const task& kind = plan_.kinds[random_() % plan_.kinds.size()];
     const std::uint64_t request = plan_.has_requests ? story_.begin(thread_, kind.name) : 0;
@@ -92,8 +98,7 @@ class simulation {
 
   // If it has lived through two ticks.
   void log_call(const std::string& name, std::uint64_t began) {
-    if (plan_.marked != simulated_service::marking::calls || story_.now() / plan_.tick_us < began / plan_.tick_us + 2)
-      return;
+    if (plan_.marked != simulated_service::marking::calls || story_.now() / tick_us_ < began / tick_us_ + 2) return;
     trace::chain_id& site = call_sites_[{name, stack_[0]}];
     if (site == trace::no_chain) site = story_.call_site(name, stack_[0]);
     story_.call(thread_, site, began);
@@ -103,6 +108,7 @@ class simulation {
   script& story_;
   std::mt19937 random_;
   thread_id thread_ = 77;
+  std::uint64_t tick_us_ = 0;
   std::vector<std::string> stack_;  // innermost first
   std::map<std::vector<std::string>, trace::chain_id> wait_sites_;
   std::map<std::vector<std::string>, trace::chain_id> call_sites_;

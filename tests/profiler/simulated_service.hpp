@@ -40,6 +40,7 @@ struct simulated_service {
   double machine = 1;  // stretches all running time
   double jitter = 0.1;
   std::uint64_t tick_us = 5;
+  int crowded_out_at = -1;  // from this request on, the scanner sleeps between ticks
   bool begins_midway = false;
   int lost_from = 0;  // the requests whose events are lost, in part
   int lost_to = 0;

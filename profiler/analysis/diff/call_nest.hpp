@@ -47,6 +47,7 @@ class call_nest {
     bool is_clean = false;
     std::size_t window = window_count;  // or each call's own
     std::uint64_t since = 0;            // leaves out the calls of earlier generations
+    bool is_fine = false;
   };
 
   void add(const returned_call& call);

@@ -63,7 +63,7 @@ bool shares_its_names(const path_tree& tree) {
     names.after += count.after > 0 ? 1 : 0;
     shared += count.least() > 0 ? 1 : 0;
   }
-  return shared >= names.least() / 2 && (shared > 0 || names.most() == 0);
+  return shared > names.least() / 2 || names.most() == 0;
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ constexpr double small_share = 0.15;
 constexpr double greatest_chance = 0.02;
 constexpr double least_change = 0.1;
 constexpr double spread_of_samples = 0.02;
+constexpr double least_spread_of_occurrences = 0.1;
+constexpr double finely_resolved_ns = 25'000;
 
 // Samples fall at the same places in every turn, so a function may have one more or fewer in all of them.
 constexpr double bias_in_samples = 0.35;
@@ -32,7 +34,9 @@ struct candidate {
 
 class follower {
  public:
-  follower(const path_tree& tree, const unexplained_change& change) : tree_{tree}, change_{change} {}
+  // `is_fine`: by the occurrences that a spinning scanner saw, and no others.
+  follower(const path_tree& tree, const unexplained_change& change, bool is_fine)
+      : tree_{tree}, change_{change}, is_fine_{is_fine} {}
 
   std::optional<shift> by_calls(deviation& found) const {
     path_id reached = change_.path;
@@ -49,7 +53,7 @@ class follower {
       reached = best->members[0];
       moved = best->moved;
       // What is logged of a call near the resolution changes by more than the call does.
-      if (!is_always_logged(reached))
+      if (!is_fine_ && !is_always_logged(reached))
         moved->change = std::log1p(std::abs(change_.ns) / std::max(best->ns.least(), 0.75 * tree_.resolution_ns()));
       if (is_count(reached, *best, found)) break;
     }
@@ -98,6 +102,17 @@ class follower {
   }
 
  private:
+  const amount& total_of(path_id path, std::size_t run) const {
+    return is_fine_ ? tree_[path].totals[run].fine : tree_[path].totals[run].all;
+  }
+
+  // Of a call, for each occurrence of the changed path.
+  sides counts_of(path_id call) const {
+    const sides calls = tree_.sides_of([&](std::size_t run) { return total_of(call, run).count; });
+    const sides around = tree_.sides_of([&](std::size_t run) { return total_of(change_.path, run).count; });
+    return {calls.before / around.before, calls.after / around.after};
+  }
+
   double per_occurrence(double sum, std::size_t run) const {
     return sum / std::max(tree_.count_of(change_.path, run), 1.0);
   }
@@ -110,9 +125,16 @@ class follower {
           0, is_rare ? tree_.count_of(change_.path, run) / window_count : tree_.count_of(change_.path, run, window)};
       for (const path_id each : members)
         sum.top += tree_[each].at(run, window).all.ns - (are_samples ? tree_[each].at(run, window).nested.ns : 0);
+      // The scanner spins for a stretch, which may lie in one window.
+      if (is_fine_) sum = {total_of(members[0], run).ns, total_of(change_.path, run).count};
       if (run == tree_.latest()) sum.top /= change_.machine_speed;
       return sum;
     });
+    if (is_fine_) {
+      const sides count = tree_.sides_of([&](std::size_t run) { return total_of(change_.path, run).count; });
+      spread = std::hypot(spread, std::max(tree_[change_.path].runs.back().spread, least_spread_of_occurrences) /
+                                      std::sqrt(count.least()));
+    }
     candidate weighed{std::move(members)};
     const std::optional<shift> moved = shift_of(times, average::plain, {spread, 0.05 * std::abs(change_.ns)});
     if (!moved) return weighed;
@@ -156,13 +178,18 @@ class follower {
   }
 
   bool is_always_logged(path_id call) const {
+    if (is_fine_) {
+      const sides ns = tree_.sides_of([&](std::size_t run) { return total_of(call, run).ns; });
+      const sides count = tree_.sides_of([&](std::size_t run) { return total_of(call, run).count; });
+      return ns.before >= finely_resolved_ns * count.before && ns.after >= finely_resolved_ns * count.after;
+    }
     for (std::size_t run = 0; run <= tree_.latest(); ++run)
       if (!tree_.is_always_logged(call, run)) return false;
     return true;
   }
 
   bool can_be_trusted(path_id call) const {
-    return is_always_logged(call) || were_seen_alike() || outgrew_resolution(call);
+    return is_fine_ || is_always_logged(call) || were_seen_alike() || outgrew_resolution(call);
   }
 
   bool were_seen_alike() const {
@@ -179,7 +206,7 @@ class follower {
   }
 
   bool is_count(path_id call, const candidate& weighed, deviation& found) const {
-    const sides count = tree_.sides_of([&](std::size_t run) { return per_occurrence(tree_.count_of(call, run), run); });
+    const sides count = counts_of(call);
     if (!is_always_logged(call) || weighed.ns.least() <= 0 ||
         std::log(count.after / count.before) / std::log(weighed.ns.after / weighed.ns.before) < 0.75)
       return false;
@@ -209,12 +236,18 @@ class follower {
 
   const path_tree& tree_;
   const unexplained_change& change_;
+  const bool is_fine_;
 };
 
 }  // namespace
 
 std::optional<shift> follow_to_culprit(const path_tree& tree, const unexplained_change& change, deviation& found) {
-  const follower follow{tree, change};
+  // On a busy machine the scanner spins only at times. Those are too few to find a change in, but enough to place it.
+  const sides fine = tree.sides_of([&](std::size_t run) { return tree[change.path].totals[run].fine.count; });
+  if (tree.resolution_ns() > finely_resolved_ns && fine.after >= fewest_occurrences / 2 &&
+      fine.before * static_cast<double>(tree.latest()) >= fewest_occurrences / 2)
+    if (const std::optional<shift> moved = follower{tree, change, true}.by_calls(found)) return moved;
+  const follower follow{tree, change, false};
   const std::optional<shift> moved = follow.by_calls(found);
   return moved ? moved : follow.by_samples(found);
 }

@@ -49,9 +49,7 @@ class outer_finder {
     for (const deviation& each : result.deviations) work_change_ns_ += each.impact_ns;
     for (const deviation& each : result.observations) speed_change_ = std::log(each.seen);
     // Peers are likely to have waited for a CPU when the workers did.
-    const sides stretch = tree.sides_of([&](std::size_t run) {
-      return std::log1p(quotient(tree.runs()[run].descheduled_ns, tree.runs()[run].running_ns));
-    });
+    const sides stretch = stretch_of(tree);
     disturbance_ = std::hypot(0.7 * stretch.change(), 0.15 * stretch.most(), 0.7 * speed_change_);
   }
 

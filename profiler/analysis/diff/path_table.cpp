@@ -155,6 +155,7 @@ void path_table::count(const occurrence& seen, double weight) {
   figures.all += added;
   if (seen.is_clean) figures.clean += added;
   if (seen.is_nested) figures.nested += added;
+  if (seen.is_fine) figures.fine += added;
   path.figures.doubtful_ns += seen.doubtful_ns * weight;
   path.figures.waits += seen.waits * weight;
 
@@ -183,7 +184,8 @@ void path_table::finish(run_summary& run) {
     }
     // Taking off overheads and recursions can overshoot.
     for (cell& figures : path.figures.windows)
-      for (amount* const part : {&figures.all, &figures.clean, &figures.nested}) part->ns = std::max(part->ns, 0.0);
+      for (amount* const part : {&figures.all, &figures.clean, &figures.nested, &figures.fine})
+        part->ns = std::max(part->ns, 0.0);
     run.paths.push_back(std::move(path.figures));
   }
   run.has_too_many_paths = is_full_;

@@ -29,6 +29,7 @@ struct occurrence {
   bool is_clean = false;
   bool is_nested = false;
   double waits = 0;
+  bool is_fine = false;
 };
 
 // One end of a turn.

@@ -70,10 +70,13 @@ struct cell {
   amount clean;   // those during which the worker had its CPU, and the scanner ticked
   amount nested;  // calls whose parent was clean; samples that were the first of their turn
 
+  amount fine;  // scopes and turns throughout which the scanner spun, and the calls in those
+
   cell& operator+=(const cell& more) noexcept {
     all += more.all;
     clean += more.clean;
     nested += more.nested;
+    fine += more.fine;
     return *this;
   }
   friend bool operator==(const cell&, const cell&) = default;

@@ -57,7 +57,7 @@ survey::survey(std::istream& input) {
   moment_sample activity;
   loss_tracker losses;
   std::uint64_t loss_start = 0;
-  std::uint64_t sleeping_since = never;
+  std::uint64_t sleeping_since = 0;  // until the scanner says otherwise
   std::vector<span_set::span> sleeps;
 
   const auto note_time = [&](std::uint64_t time) {
@@ -108,6 +108,9 @@ survey::survey(std::istream& input) {
     for (const span_set::span& each : sleeps) blind.add(each.start, each.end);
   }
   if (covered.logs_every_call) resolution_ns = 1;
+  coarse = blind;
+  for (const span_set::span& each : sleeps) coarse.add(each.start, each.end);
+  coarse.finish();
   absent.finish();
   blind.finish();
 

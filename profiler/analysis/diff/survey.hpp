@@ -33,7 +33,8 @@ struct survey {
   call_timer timer;
   delay_log delays;   // where the kernel's switches are not known one by one
   time_cover absent;  // events or zones were lost
-  time_cover blind;   // calls went unseen, or were seen only coarsely
+  time_cover blind;   // calls were not seen at the run's resolution
+  time_cover coarse;  // or not by a spinning scanner
 
   std::uint64_t first_time = never;
   std::uint64_t last_time = 0;

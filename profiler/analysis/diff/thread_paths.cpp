@@ -30,7 +30,10 @@ void thread_paths::advance(std::uint64_t now) {
   if (phase_ == phase::running) {
     passed.descheduled_ns = real(known.delays.between(worker_, from, now));
     passed.running_ns = real(now - from) - passed.descheduled_ns;
-    if (known.resolution_ns != 0) passed.blind_ns = std::min(real(known.blind.between(from, now)), passed.running_ns);
+    if (known.resolution_ns != 0) {
+      passed.blind_ns = std::min(real(known.blind.between(from, now)), passed.running_ns);
+      passed.coarse_ns = real(known.coarse.between(from, now));
+    }
   } else if (phase_ == phase::descheduled) {
     passed.descheduled_ns = real(now - from);
   } else if (phase_ == phase::runnable && (!known.has_requests || scopes_.back().window < window_count)) {
@@ -39,6 +42,7 @@ void thread_paths::advance(std::uint64_t now) {
   clock& own = scopes_.back().own;
   own.running_ns += passed.running_ns;
   own.blind_ns += passed.blind_ns;
+  own.coarse_ns += passed.coarse_ns;
   own.descheduled_ns += passed.descheduled_ns;
   running_ns_ += passed.running_ns;
   if (passed.blind_ns + passed.descheduled_ns > 0) note({from, now, 0, passed.blind_ns, passed.descheduled_ns});
@@ -55,6 +59,10 @@ std::size_t thread_paths::window_of(const scope& open, std::uint64_t time) const
 
 bool thread_paths::is_lifelong(std::uint64_t begin) const {
   return now_ - begin > (shared_.known.edges.back() - shared_.known.edges.front()) / 2;
+}
+
+bool thread_paths::is_fine(const clock& own) const {
+  return shared_.known.resolution_ns != 0 && is_clean(own.running_ns, own.coarse_ns + own.descheduled_ns);
 }
 
 void thread_paths::spawn(const trace::event& happened) {
@@ -127,11 +135,11 @@ void thread_paths::count_turn(blocking_point to) {
   const std::size_t window = shared_.known.window_at(turn_began_);
   const bool clean = is_clean(base.own.running_ns, base.own.descheduled_ns);
   table.count({path, window, base.own.running_ns, base.own.descheduled_ns, id_, true, clean, false,
-               trace::is_wait(last_stop_.why) ? 1.0 : 0.0});
+               trace::is_wait(last_stop_.why) ? 1.0 : 0.0, is_fine(base.own)});
 
   // A turn that lasts for the whole run still has windows.
   const bool is_long = is_lifelong(turn_began_);
-  base.calls.count(table, {path, id_, false, is_long ? window_count : window, turn_began_});
+  base.calls.count(table, {path, id_, false, is_long ? window_count : window, turn_began_, is_fine(base.own)});
   for (const turn_sample& each : samples)
     table.count(
         {table.child(path, each.where), is_long ? each.window : window, each.ns, 0, id_, true, false, each.is_first});
@@ -168,10 +176,10 @@ void thread_paths::close(std::size_t index, bool is_counted) {
   const bool clean = is_clean(ended.own.running_ns, ended.own.blind_ns + ended.own.descheduled_ns);
   const std::size_t window = window_of(ended, ended.begin);
   table.count({ended.path, window, ended.own.running_ns, ended.own.descheduled_ns, id_, is_counted && ended.is_counted,
-               clean, false, ended.own.waits},
+               clean, false, ended.own.waits, is_fine(ended.own)},
               ended.weight);
   const bool is_long = ended.window == window_count && is_lifelong(ended.begin);
-  ended.calls.count(table, {ended.path, id_, clean, is_long ? window_count : window});
+  ended.calls.count(table, {ended.path, id_, clean, is_long ? window_count : window, 0, is_fine(ended.own)});
   table[ended.path].is_lifelong |= is_long;
   table[ended.path].is_wall_time |= worker_ == trace::no_worker;
 }

@@ -57,6 +57,7 @@ class thread_paths {
   struct clock {
     double running_ns = 0;
     double blind_ns = 0;
+    double coarse_ns = 0;
     double descheduled_ns = 0;
     double waits = 0;
   };
@@ -86,6 +87,7 @@ class thread_paths {
   void count_wait(step_id step, double ns);
   void note(const call_nest::interlude& between);
   void lose_zones();
+  bool is_fine(const clock& own) const;
   bool is_lifelong(std::uint64_t begin) const;
   bool is_whole(std::uint64_t begin) const { return shared_.known.absent.between(begin, now_) == 0; }
   std::size_t window_of(const scope& open, std::uint64_t time) const;

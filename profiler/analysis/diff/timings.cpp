@@ -75,7 +75,9 @@ amount measured_calls(const path_tree& tree, path_id id, std::size_t run, std::s
 class judge {
  public:
   judge(const path_tree& tree, double least_change)
-      : tree_{tree}, least_change_{least_change}, load_change_{std::abs(load_change(tree))} {}
+      : tree_{tree},
+        least_change_{least_change},
+        load_change_{std::min(std::abs(load_change(tree)), std::abs(load_change(tree) + stretch_of(tree).change()))} {}
 
   timing_set finish() && {
     std::vector<bool> has_calls(tree_.size());
@@ -369,7 +371,7 @@ class judge {
 
   const path_tree& tree_;
   const double least_change_;
-  const double load_change_;
+  const double load_change_;  // that the workers' wait for a CPU does not account for
   timing_set found_;
   std::vector<witness> witnesses_;
 };
@@ -382,6 +384,11 @@ double load_change(const path_tree& tree) {
     return share(tree.count_of(outside, run), std::reduce(lengths.begin(), lengths.end()));
   });
   return rate.least() > 0 ? std::log(rate.after / rate.before) : 0;
+}
+
+sides stretch_of(const path_tree& tree) {
+  return tree.sides_of(
+      [&](std::size_t run) { return std::log1p(share(tree.runs()[run].descheduled_ns, tree.runs()[run].running_ns)); });
 }
 
 timing_set judge_timings(const path_tree& tree, double least_change) { return judge{tree, least_change}.finish(); }

@@ -41,4 +41,7 @@ timing_set judge_timings(const path_tree& tree, double least_change);
 // The logarithm of the change in the rate of work.
 double load_change(const path_tree& tree);
 
+// The logarithm of how much longer the work took because workers waited for a CPU.
+sides stretch_of(const path_tree& tree);
+
 }  // namespace ldb::analysis::diff

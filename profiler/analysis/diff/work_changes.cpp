@@ -27,7 +27,7 @@ constexpr double spread_of_call_counts = 0.04;
 constexpr double spread_of_counts_outside = 0.06;
 
 constexpr double greatest_chance_of_new_paths = 0.02;
-constexpr double greatest_chance_of_a_lead = 0.02;
+constexpr double greatest_chance_of_a_lead = 0.1;
 
 double ratio(double top, double bottom) { return bottom > 0 ? top / bottom : 0; }
 
@@ -229,13 +229,15 @@ class work_finder {
   // The same work in more pieces, or in fewer, as when reads return other amounts.
   bool is_only_divided_anew(path_id id) const {
     const path_id unit = tree_.measured_above(id);
-    if (unit == outside && !tree_.has_requests()) return false;
+    if (tree_[id].last.kind == step_kind::request || (unit == outside && !tree_.has_requests())) return false;
     const sides time = for_each_of(unit, id);
     const sides each = for_each_of(id, id);
     if (time.least() <= 0 || each.least() <= 0) return false;
     const double total_change = std::log(time.after / time.before);
     const double change = std::log(each.after / each.before);
-    return std::abs(change - std::log(speed_)) >= least_change_ / 2 && total_change / change < 0.35;
+    // A path that is taken at random has a few more or fewer in any run.
+    const double by_chance = std::min(3 * std::sqrt(2 / tree_.counts_of(id).least()), 0.6);
+    return std::abs(total_change - change) > by_chance && total_change / change < 0.35;
   }
 
   void check_counts() {
