@@ -164,6 +164,8 @@ foreach name, compiler : {
   endif
 endforeach
 
+subdir('diff')
+
 alias_target('bench-programs', bench_programs + bench_extra_programs, ldbprof)
 
 foreach name : get_option('tests') ? ['compare', 'loads'] : []

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import always_on
+import diffing
 import key_value
 import overload
 import plots
@@ -77,6 +78,8 @@ class Session:
             return list(zip(company, web.take_in_spells(company, self.build)))
         if measurement.method == Method.OVERLOAD:
             return [(measurement, overload.sweep(measurement, self.build))]
+        if measurement.method == Method.DIFF:
+            return [(measurement, diffing.take_trials(measurement, self.build))]
         if partner := measurement.takes_turns_with:
             return list(zip((measurement, partner), take_in_turns(measurement, partner, self.build)))
         return [(measurement, take(measurement, self.build))]

@@ -43,6 +43,7 @@ class Method(str, Enum):
     REDIS = "redis-benchmark"  # key_value.py
     OVERLOAD = "overload"  # overload.py
     WRK = "wrk"  # web.py
+    DIFF = "diff"  # diffing.py
 
 
 @dataclass(frozen=True)

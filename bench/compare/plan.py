@@ -3,6 +3,7 @@
 import os
 
 from always_on_plan import ALWAYS_ON_ROWS
+from diffing import DIFF_ROWS
 from load_plan import LOAD_ROWS
 from measurement import Measurement
 from row import Row
@@ -208,4 +209,4 @@ REPORT_ROWS = [
 ]
 
 ROWS = SCHEDULER_ROWS + STACK_ROWS + frame_rows("on") + frame_rows("scan") + ZONE_ROWS + REPORT_ROWS + LOAD_ROWS
-ROWS += ALWAYS_ON_ROWS
+ROWS += ALWAYS_ON_ROWS + DIFF_ROWS
