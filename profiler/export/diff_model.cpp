@@ -126,9 +126,9 @@ std::string decoded(const document& value) {
   return name;
 }
 
-const document& list_in(const document& value, std::size_t least, std::size_t most) {
+const document::array_t& list_in(const document& value, std::size_t least, std::size_t most) {
   if (!value.is_array() || value.size() < least || value.size() > most) reject_model("a list has the wrong length");
-  return value;
+  return value.get_ref<const document::array_t&>();
 }
 
 std::vector<std::string> decoded_list(const document& value, std::size_t most) {

@@ -48,8 +48,9 @@ void call_nest::count(path_table& table, const destination& to) const {
   std::vector<level> around{{0, to.parent, to.window, to.is_clean}};
 
   // Backwards, each call comes before those inside it.
-  for (std::size_t index = calls_.size(); index-- > 0 && calls_[index].call.end >= to.since;) {
+  for (std::size_t index = calls_.size(); index-- > 0;) {
     const auto& [call, doubtful_ns, first_inside, clean] = calls_[index];
+    if (call.end < to.since) break;
     if (call.generation < to.since) continue;
     while (index < around.back().first_inside) around.pop_back();
     const level parent = around.back();
