@@ -1,6 +1,6 @@
 """How often `ldbprof diff` alarms between unchanged runs, and how often it finds a planted slowdown.
 
-Each trial records a baseline, an unchanged run and a slowed one, in an order that rotates. The slowed stage rotates too.
+Each trial records a baseline, an unchanged run and a slowed one. Their order rotates, and so does the slowed stage.
 """
 
 import json
@@ -15,6 +15,7 @@ from row import Row
 
 TRIALS = 40
 MANY_BASELINES = 12
+COARSE_NS = 100_000  # a resolution that misses most of the stages
 STAGES = {
     "ledger": ("derive_key", "sign_receipt", "accrue_interest", "solve_yield", "checksum_entry"),
     "search": ("parse_query", "find_keys", "checksum_record", "rank_results", "render_page"),
@@ -64,16 +65,20 @@ def take_trials(measurement: Measurement, build: Path) -> Sample:
                 )
                 counts[f"{prefix}alarms_percent"] += bool(same["deviations"])
                 counts[f"{prefix}missed_percent"] += not is_found(slow["deviations"], stages[trial % len(stages)])
+                counts[f"{prefix}coarse_percent"] += (slow["resolution_ns"] or 0) > COARSE_NS
     return {counter: 100 * count / TRIALS for counter, count in counts.items()}
 
 
 def rows_for(service: str, build: str) -> list[Row]:
     trials = Measurement(f"{service}_{build}", service, profiled=True, method=Method.DIFF)
-    return [
+    rows = [
         Row(f"diff: {service}, {build}{title}, {what}", trials, counter=f"{prefix}{what}_percent", max_figure=target)
         for prefix, title in (("", ""), ("many_", f", {MANY_BASELINES} baselines"))
         for what, target in (("alarms", 5), ("missed", 10))
     ]
+    remark = "comparisons in which other processes had taken the scanner's CPU, so that short calls were not timed"
+    coarse = Row(f"diff: {service}, {build}, coarse", trials, counter="coarse_percent", remark=remark)
+    return [*rows, coarse] if build == "calls" else rows
 
 
 DIFF_ROWS = [*rows_for("ledger", "calls"), *rows_for("ledger", "zones"), *rows_for("search", "calls")]
