@@ -79,10 +79,11 @@ std::optional<clock_choice> parse_clock(std::string_view text) {
   return std::nullopt;
 }
 
-std::optional<kernel_source> parse_kernel_source(std::string_view text) {
+std::optional<std::optional<kernel_source>> parse_kernel_source(std::string_view text) {
   const std::string word = normalized(text);
-  if (const auto is_on = parse_switch(word)) return *is_on ? kernel_source::perf : kernel_source::none;
-  if (word == "auto" || word == "automatic" || word == "perf") return kernel_source::perf;
+  if (parse_switch(word) == true || word == "auto" || word == "automatic") return std::optional<kernel_source>{};
+  if (parse_switch(word) == false) return kernel_source::none;
+  if (word == "perf") return kernel_source::perf;
   if (word == "schedstat") return kernel_source::schedstat;
   if (word == "rusage" || word == "getrusage") return kernel_source::rusage;
   return std::nullopt;

@@ -42,7 +42,7 @@ struct environment {
   std::optional<std::chrono::nanoseconds> tick;
   std::chrono::nanoseconds sample_period = std::chrono::milliseconds{1};
   clock_choice clock = clock_choice::automatic;
-  kernel_source kernel_events = kernel_source::perf;
+  std::optional<kernel_source> kernel_events;  // none is automatic
   std::chrono::nanoseconds dump_interval = std::chrono::seconds{1};
   std::size_t dump_limit = 256 << 20;
   bool control = true;

@@ -99,6 +99,7 @@ class census {
       if (const running_thread found = find_running(threads_.worker_at(index)); running_.insert(found.id).second)
         turns[index] = found;
     for (std::size_t index = 0; index < threads_.size(); ++index) go_through(threads_.worker_at(index).registry());
+    tell_waits_for_threads();
     for (std::size_t index = 0; index < threads_.size(); ++index)
       if (turns[index].id != trace::no_thread)
         tell_state({.worker = number_of(threads_.worker_at(index)), .thread = turns[index].id}, trace::reason::none,
@@ -112,6 +113,12 @@ class census {
     bool is_pinned;
     std::array<char, dictionary::max_name_bytes> name;
     std::size_t name_bytes;
+  };
+
+  struct seen_wait {
+    record_copy copy;
+    trace::event state;
+    std::uint64_t since;
   };
 
   std::uint16_t number_of(worker& which) const noexcept {
@@ -189,8 +196,9 @@ class census {
 
     state.object = point.object;
     if (point.name != nullptr) state.name = name_at(point.name);
-    tell_state(state, point.why, point.since);
-    if (point.why == trace::reason::lock || point.why == trace::reason::shared_lock) tell_holder(state);
+    const bool is_for_thread = point.why >= trace::reason::join && point.why <= trace::reason::shared_lock;
+    if (!is_for_thread || wanted_.is_for_recording) return tell_state(state, point.why, point.since);
+    waits_for_threads_.push_back({copy, state, point.since});
   }
 
   // Most stacks are so shallow that one read from the parked context takes in all of it.
@@ -206,23 +214,35 @@ class census {
     return found->second;
   }
 
-  // Each kind of lock has its holder in its first word. For a recording it may be a newer one than `now` had.
-  void tell_holder(const trace::event& wait) {
-    if (wanted_.is_for_recording || !locks_.insert(wait.object).second) return;
-    const auto holder = peek<trace::thread_id>(reinterpret_cast<const void*>(wait.object));
-    if (holder != trace::no_thread)
+  // A wait that was seen before the holders are read, and is still the same afterwards, went on while they were read. So
+  // if such waits form a ring, they all did at one moment. Each kind of lock has its holder in its first word.
+  void tell_waits_for_threads() {
+    by_id<trace::thread_id> holders;
+    for (const seen_wait& each : waits_for_threads_)
+      if (each.copy.waits_in != trace::reason::join && !holders.contains(each.state.object))
+        holders[each.state.object] = peek<trace::thread_id>(reinterpret_cast<const void*>(each.state.object));
+
+    for (const auto& [copy, state, since] : waits_for_threads_) {
+      if (peek_record(copy.record) != copy) {
+        tell_state({.worker = state.worker, .thread = state.thread}, trace::reason::yield, 0);
+        continue;
+      }
+      tell_state(state, copy.waits_in, since);
+      auto holder = copy.waits_in != trace::reason::join ? holders.find(state.object) : holders.end();
+      if (holder == holders.end() || holder->second == trace::no_thread) continue;
       wanted_.tell({.kind = trace::event_kind::earlier_hold,
                     .worker = trace::no_worker,
-                    .name = wait.name,
-                    .thread = holder,
-                    .object = wait.object});
+                    .name = state.name,
+                    .thread = std::exchange(holder.value(), trace::no_thread),
+                    .object = state.object});
+    }
   }
 
   scheduler& threads_;
   const census_request& wanted_;
   memory_window memory_;
   id_set running_;
-  id_set locks_;
+  std::vector<seen_wait> waits_for_threads_;
   by_id<trace::name_id> names_;  // by address
 };
 
@@ -239,7 +259,7 @@ running_thread find_running(worker& which) noexcept {
     // A thread's state lies just above its frames.
     if (peek<const thread_record*>(which.place_of_running()) == record &&
         which.counted().switches.load(acquire) == switches)
-      return {copy.id, reinterpret_cast<std::uintptr_t>(copy.state), since};
+      return {copy.id, reinterpret_cast<std::uintptr_t>(copy.state), since, switches};
   }
   return {};
 }

@@ -20,6 +20,7 @@ struct running_thread {
   trace::thread_id id = trace::no_thread;  // none if the worker is in its loop, or kept switching
   std::uintptr_t stack_top = 0;
   std::uint64_t since = 0;  // a stamp
+  std::uint64_t turn = 0;   // which differs for each on one worker
 };
 
 running_thread find_running(worker& which) noexcept;

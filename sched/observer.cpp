@@ -42,7 +42,7 @@ void observer::attach(const stack_cache& stacks, const gauge& resources, std::in
   alarm_ = alarm;
   heap_ = resources.heap_of_caller();
   if (heap_ != nullptr) heap_->alarm = alarm;
-  sampler::unblock_signal();
+  if (settings_.takes_signal) sampler::unblock_signal();
   const auto find = [](const void* cache, std::uintptr_t stack_pointer, std::uintptr_t stack_top,
                        std::span<address_range> pieces) noexcept {
     const auto read = [](std::uintptr_t address, auto& into) {
@@ -177,8 +177,9 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
   const bool is_recorded = records();
   const std::uint64_t trace_time = is_recorded ? trace_clock_.after() : 0;
   if (is_recorded) {
-    set_stamp(stamp_of(trace_clock_.counts_cycles() ? trace_time : cycle_count()));
-    point.since = stamp() | (point.since & has_no_slot);
+    const std::uint64_t exact = stamp_of(trace_clock_.counts_cycles() ? trace_time : cycle_count());
+    set_stamp(exact | (stamp() & may_be_later));  // the recording may end before the next switch
+    point.since = exact | (point.since & has_no_slot);
     // First, for the graph may call the program's operator new, whose call then belongs after the switch.
     if (probe* const own = own_probe()) begin_turn(*own, from, to, trace_time);
   }

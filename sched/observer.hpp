@@ -48,6 +48,8 @@ struct blocking_point {
 struct observation {
   bool exact = false;
   tick_clock clock;
+  bool samples = true;       // the stacks of workers may be taken
+  bool takes_signal = true;  // even where the program has blocked the signal for that
 };
 
 class observer {

@@ -11,9 +11,6 @@
 namespace ldb::analysis {
 namespace {
 
-// The threads are looked at one after another. But those that were all waiting before that began did so at one time.
-constexpr std::uint64_t least_age_in_a_cycle_ns = 1'000'000;
-
 bool waits_for_lock(trace::reason why) { return why == trace::reason::lock || why == trace::reason::shared_lock; }
 
 class thread_lister {
@@ -166,7 +163,7 @@ class thread_lister {
 
   known_thread* awaited_by(const known_thread& thread) {
     const auto found = threads_.find(thread.listed.waits_for);
-    return found != threads_.end() && thread.listed.age_ns >= least_age_in_a_cycle_ns ? &found->second : nullptr;
+    return found != threads_.end() ? &found->second : nullptr;
   }
 
   // Each waits for at most one other, so a walk ends, or meets an earlier walk, or closes a ring.

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <fstream>
+#include <map>
 #include <set>
 #include <sstream>
 #include <thread>
@@ -29,7 +31,8 @@ using namespace std::chrono_literals;
 constexpr std::chrono::seconds patience_with_process{30};  // a census of millions of threads takes some
 constexpr std::chrono::seconds time_to_start{2};           // for a new process to open its socket
 constexpr std::size_t piece_bytes = 1 << 20;
-constexpr std::size_t most_sockets_tried = 64;
+constexpr std::size_t few_sockets = 8;  // a connection is listed under its listener's name too
+constexpr std::chrono::seconds patience_with_crowd{5};
 
 struct process_status {
   long id = 0;        // of the process, where that of one of its kernel threads was given
@@ -89,14 +92,35 @@ bool has_ended(const process_status& status) {
          (stat((folder_of(status.id) + "/task").c_str(), &tasks) != 0 || tasks.st_nlink <= links_with_one_task);
 }
 
-// Anyone may bind such a name, so these are only candidates.
+// Empty where they cannot be listed.
+std::set<std::string> socket_inodes_of(long process) {
+  std::set<std::string> inodes;
+  std::error_code failed;
+  for (std::filesystem::directory_iterator next{folder_of(process) + "/fd", failed}, end; !failed && next != end; next.increment(failed)) {
+    std::error_code gone;
+    const std::string target = std::filesystem::read_symlink(next->path(), gone).string();
+    constexpr std::string_view start = "socket:[";
+    if (target.starts_with(start)) inodes.insert(target.substr(start.size(), target.size() - start.size() - 1));
+  }
+  return inodes;
+}
+
+// Anyone may bind such a name, so these are only candidates. If there are many, those that are surely not its own go.
 std::set<std::string> socket_names_of(const process_status& status) {
   const std::string start = " @" + control::socket_name_start(status.inner_id);
   std::ifstream table{folder_of(status.id) + "/net/unix"};
   if (!table) table.open("/proc/net/unix");
+  std::multimap<std::string, std::string> names_by_inode;
+  for (std::string line; std::getline(table, line);) {
+    const std::size_t place = line.find(start);
+    if (place == std::string::npos) continue;
+    const std::size_t inode = line.rfind(' ', place - 1) + 1;
+    names_by_inode.emplace(line.substr(inode, place - inode), line.substr(place + 2));
+  }
+  const std::set<std::string> own = names_by_inode.size() > few_sockets ? socket_inodes_of(status.id) : std::set<std::string>{};
   std::set<std::string> names;
-  for (std::string line; names.size() < most_sockets_tried && std::getline(table, line);)
-    if (const std::size_t place = line.find(start); place != std::string::npos) names.insert(line.substr(place + 2));
+  for (const auto& [inode, name] : names_by_inode)
+    if (own.empty() || own.contains(inode)) names.insert(name);
   return names;
 }
 
@@ -112,15 +136,18 @@ void enter_network_of(long process) {
                         " is in another network namespace. Run ldbprof inside it, or as root"};
 }
 
-detail::unique_fd connect_to(const process_status& status) {
+// `is_crowded` is set if some queue of connections was full.
+detail::unique_fd connect_to(const process_status& status, bool& is_crowded) {
   for (const std::string& name : socket_names_of(status)) {
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
     const std::size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
     detail::unique_fd socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
     if (!socket) throw system_failure("cannot open a socket", errno);
     if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&address),
-                static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) != 0)
+                static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) != 0) {
+      is_crowded |= errno == EAGAIN;
       continue;
+    }
     ucred peer{};
     socklen_t size = sizeof peer;
     // Its user is the one that it had when it began to listen, which may have been root.
@@ -135,7 +162,7 @@ detail::unique_fd connect_to(const process_status& status) {
 
 attachment::attachment(const std::string& process_text, std::string_view request)
     : process_{parse_process(process_text)} {
-  for (;; std::this_thread::sleep_for(20ms)) {
+  for (const auto give_up = std::chrono::steady_clock::now() + patience_with_crowd;; std::this_thread::sleep_for(5ms)) {
     const std::optional<process_status> status = read_status(process_);
     if (!status)
       throw command_error{"there is no process " + std::to_string(process_) +
@@ -148,8 +175,10 @@ attachment::attachment(const std::string& process_text, std::string_view request
     enter_network_of(process_);
     if (status->state == 'T' && !socket_names_of(*status).empty())
       fail("is stopped, and cannot answer. To let it go on, run: kill -CONT " + std::to_string(process_));
-    if ((socket_ = connect_to(*status))) break;
-    if (status->age > time_to_start)
+    bool is_crowded = false;
+    if ((socket_ = connect_to(*status, is_crowded))) break;
+    if (is_crowded && std::chrono::steady_clock::now() > give_up) fail("has too many connections waiting to attach");
+    if (!is_crowded && status->age > time_to_start)
       fail(
           "has no ldb runtime to attach to. It does not use ldb, is not inside ldb::run, or was started with "
           "LDB_CONTROL=0");

@@ -28,8 +28,12 @@ void file_destination::flush() {
   file_ = unique_fd{};
 }
 
-void file_destination::close() {
-  flush();
+void file_destination::close() noexcept {
+  try {
+    flush();
+  } catch (const std::bad_alloc&) {  // for the message about a failed write
+    unwritten_.clear();
+  }
   file_ = unique_fd{};
 }
 
@@ -96,7 +100,7 @@ class midway_output::waiting_room final : public destination {
     *waiting_ += block;
   }
   void flush() override { next_->flush(); }
-  void close() override { next_->close(); }
+  void close() noexcept override { next_->close(); }
 
   void open(std::string_view first) {
     if (!waiting_) return;

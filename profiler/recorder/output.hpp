@@ -22,7 +22,7 @@ class destination {
   virtual ~destination() = default;
   virtual void write(std::string_view bytes) = 0;
   virtual void flush() {}
-  virtual void close() {}
+  virtual void close() noexcept {}
 };
 
 // After a failed write it says so, and drops the rest.
@@ -32,7 +32,7 @@ class file_destination final : public destination {
 
   void write(std::string_view bytes) override;
   void flush() override;
-  void close() override;
+  void close() noexcept override;
 
   int error() const noexcept { return error_; }
 
@@ -66,6 +66,9 @@ class output {
 
   // After a pass.
   virtual void finish(std::uint64_t now, const trace::graph_summary& graph);
+
+  // In place of finish(), when there is no memory for that.
+  void abandon() noexcept { bytes_->close(); }
 
   // Before it is added, if threads may have run already.
   void skip_the_past();

@@ -86,20 +86,22 @@ void recorder::resume_probes() {
 }
 
 void recorder::pause_probes() {
-  after_pass([this] {
-    const std::lock_guard one_at_a_time{probes_mutex_};
-    if (std::exchange(are_probes_paused_, true)) return;
-    for (const auto& each : probes_) {
-      if (each->is_detached.load(relaxed)) continue;
-      scanner_.remove(*each);
-      each->pause();
-      if (each->kernel) each->kernel->pause();
-    }
-    arrivals().clear();
-    const std::lock_guard lock{mutex_};
-    for (const auto& ring : rings_)
-      if (ring) ring->give_memory_back();
-  });
+  after_pass([this] { pause_all_probes(); });
+}
+
+void recorder::pause_all_probes() noexcept {
+  const std::lock_guard one_at_a_time{probes_mutex_};
+  if (std::exchange(are_probes_paused_, true)) return;
+  for (const auto& each : probes_) {
+    if (each->is_detached.load(relaxed)) continue;
+    scanner_.remove(*each);
+    each->pause();
+    if (each->kernel) each->kernel->pause();
+  }
+  arrivals().clear();
+  const std::lock_guard lock{mutex_};
+  for (const auto& ring : rings_)
+    if (ring) ring->give_memory_back();
 }
 
 zone_block* recorder::take_zone_block(std::uint16_t worker) noexcept {
@@ -199,11 +201,11 @@ std::uint64_t recorder::add_output(std::shared_ptr<output> added) {
   return began;
 }
 
-void recorder::end_output(const output& ended, const trace::graph_summary& graph) {
-  after_pass([&] {
+bool recorder::end_output(const output& ended) {
+  return after_pass([&] {
     const auto found = std::ranges::find(outlets_, &ended, [](const outlet& each) { return each.to.get(); });
     if (found == outlets_.end()) return;
-    found->to->finish(time_for(*found), graph);
+    found->to->finish(time_for(*found), {});
     outlets_.erase(found);
   });
 }

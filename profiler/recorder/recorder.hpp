@@ -89,8 +89,8 @@ class recorder {
   // It gets what happens from now on. Gives that moment, in ticks.
   std::uint64_t add_output(std::shared_ptr<output> added);
 
-  // Completes it, with all that has happened so far. It need not be there any more.
-  void end_output(const output& ended, const trace::graph_summary& graph = {});
+  // Completes it, with all that has happened so far. False if the recorder has finished.
+  bool end_output(const output& ended);
 
   // Calls `task` on the drain, after a whole pass. False if the recorder has finished.
   bool after_pass(const std::function<void()>& task);
@@ -111,6 +111,7 @@ class recorder {
   void hurry_if_filling() noexcept;
   void count_workers();  // under the mutex
   void resume(probe& paused);
+  void pause_all_probes() noexcept;
 
   // recorder_drain.cpp
   void drain_until_finished() noexcept;

@@ -126,6 +126,8 @@ void recorder::drain_until_finished() noexcept {
     }
   } catch (const std::bad_alloc&) {
     warn("out of memory for the trace. Recording stops here; the program goes on");
+    for (const outlet& each : outlets_) each.to->abandon();
+    pause_all_probes();
   }
   outlets_.clear();
   const std::lock_guard lock{mutex_};
@@ -203,6 +205,12 @@ double recorder::drain_events(const std::vector<event_ring*>& rings) {
     return left.ring->front()->time > right.ring->front()->time;
   };
 
+  // Only its producer can end a gap in a ring, and that may be stuck. But one that has been empty since the last pass
+  // has had room for whatever came.
+  std::vector<std::uint16_t> done_losing;
+  for (const event_ring* ring : rings)
+    if (ring->front() == nullptr && losing_.contains(ring->worker())) done_losing.push_back(ring->worker());
+
   std::vector<source> heap;
   for (event_ring* ring : rings)
     if (has_due_event(*ring)) heap.push_back({ring, 0});
@@ -233,6 +241,7 @@ double recorder::drain_events(const std::vector<event_ring*>& rings) {
     }
   }
   take_details_until(cut_);
+  for (const std::uint16_t worker : done_losing) take_event({.time = cut_, .kind = trace::event_kind::loss_end}, worker);
   hand_on_events();
 
   // A worker ends its own gap before it rests. Kernel threads may never write again.

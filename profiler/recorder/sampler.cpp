@@ -130,6 +130,13 @@ sampler::~sampler() {
   hooks_.samplers[static_cast<std::size_t>(use_)].store(nullptr, seq_cst);
   for (backoff patience; hooks_.is_in_handler.load(seq_cst);) patience.wait();
   if (timer_) timer_delete(*timer_);
+  if (on_request_) withdraw_request();  // a forked child may keep the event alive
+}
+
+bool sampler::is_signal_awaited() noexcept {
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  return sigismember(&blocked, sample_signal) == 1 && sigismember(&blocked, SIGVTALRM) == 0;
 }
 
 void sampler::unblock_signal() noexcept {

@@ -50,6 +50,9 @@ class sampler {
   // On a worker's kernel thread, which may have inherited a mask that blocks every signal.
   static void unblock_signal() noexcept;
 
+  // Whether the calling kernel thread has blocked that signal in particular, as for signalfd().
+  static bool is_signal_awaited() noexcept;
+
   // For the scanner. Asks for a sample if one is due, and gives one that is ready. Its times are ticks.
   std::optional<trace::sample> attend(std::uint64_t now);
 

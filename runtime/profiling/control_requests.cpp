@@ -5,10 +5,13 @@
 #include <sys/uio.h>
 
 #include <array>
+#include <deque>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "base/fork.hpp"
 #include "profiler/format/control.hpp"
 #include "runtime/profiling/session.hpp"
 #include "runtime/profiling/thread_list.hpp"
@@ -20,33 +23,56 @@ namespace {
 constexpr int look_period_ms = 20;
 constexpr std::int64_t patience_with_client = 10 * second;
 constexpr std::int64_t patience_when_closing = second;
-constexpr std::size_t most_unsent_bytes = 64 << 20;
+constexpr std::size_t most_unsent_bytes = 32 << 20;  // of all clients together
+constexpr std::size_t sent_piece_bytes = 128 << 10;
 
-// Between the drain, which must not wait, and the client's kernel thread.
+constinit atomic<std::size_t> unsent_bytes{0};
+const in_forked_child forget_unsent{[] { unsent_bytes.store(0, relaxed); }};
+
+// Between the drain, which must not wait, and the client's kernel thread. A client that falls too far behind gets a trace
+// that is cut short.
 class send_queue final : public destination {
  public:
-  void write(std::string_view bytes) override {
-    const std::lock_guard lock{mutex_};
-    has_ended_ |= bytes_.size() + bytes.size() > most_unsent_bytes;
-    if (!has_ended_) bytes_ += bytes;
+  ~send_queue() override {
+    for (const std::string& each : pieces_) unsent_bytes.fetch_sub(each.size(), relaxed);
   }
 
-  void close() override {
+  void write(std::string_view bytes) noexcept override {
+    const std::lock_guard lock{mutex_};
+    try {
+      for (; !bytes.empty() && !has_ended_; bytes.remove_prefix(add_some(bytes)))
+        has_ended_ = unsent_bytes.load(relaxed) >= most_unsent_bytes;
+    } catch (const std::bad_alloc&) {
+      has_ended_ = true;
+    }
+  }
+
+  void close() noexcept override {
     const std::lock_guard lock{mutex_};
     has_ended_ = true;
   }
 
-  // Gives whether more may come.
-  bool take(std::string& into) {
+  // Empty if there is none for now, and nothing if no more will come.
+  std::optional<std::string> take() {
     const std::lock_guard lock{mutex_};
-    into.clear();
-    std::swap(into, bytes_);
-    return !has_ended_;
+    if (pieces_.empty()) return has_ended_ ? std::nullopt : std::optional{std::string{}};
+    std::string oldest = std::move(pieces_.front());
+    pieces_.pop_front();
+    unsent_bytes.fetch_sub(oldest.size(), relaxed);
+    return oldest;
   }
 
  private:
+  std::size_t add_some(std::string_view bytes) {
+    if (pieces_.empty() || pieces_.back().size() == sent_piece_bytes) pieces_.emplace_back().reserve(sent_piece_bytes);
+    const std::string_view some = bytes.substr(0, sent_piece_bytes - pieces_.back().size());
+    pieces_.back() += some;
+    unsent_bytes.fetch_add(some.size(), relaxed);
+    return some.size();
+  }
+
   std::mutex mutex_;
-  std::string bytes_;
+  std::deque<std::string> pieces_;
   bool has_ended_ = false;
 };
 
@@ -67,9 +93,9 @@ class conversation {
   }
 
  private:
-  bool is_ready(short events) const noexcept {
+  bool is_ready(short events, int patience_ms = look_period_ms) const noexcept {
     pollfd watched{socket_, events, 0};
-    return poll(&watched, 1, look_period_ms) > 0;
+    return poll(&watched, 1, patience_ms) > 0;
   }
 
   // Since `start`, the client has done nothing.
@@ -122,16 +148,16 @@ class conversation {
     if (!guest) return refuse_client(socket_, "cannot record: " + guest.error().message());
 
     // A client that has died, or has had enough, leaves its end readable.
-    std::string bytes;
     bool is_listening = agree();
-    bool has_more = true;
-    while (is_listening && has_more && !is_closing_.load(acquire) && !is_ready(POLLIN)) {
-      has_more = queue->take(bytes);
-      is_listening = send_all(bytes);
+    for (bool goes_on = is_listening; goes_on;) {
+      const std::optional<std::string> piece = queue->take();
+      is_listening = !piece || send_all(*piece);
+      const bool is_full = piece && piece->size() == sent_piece_bytes;
+      goes_on = piece && is_listening && !is_closing_.load(acquire) && !is_ready(POLLIN, is_full ? 0 : look_period_ms);
     }
     end_guest_recording(**guest);
-    queue->take(bytes);
-    if (is_listening) send_all(bytes);
+    queue->close();
+    for (std::optional<std::string> piece; is_listening && (piece = queue->take());) is_listening = send_all(*piece);
   }
 
   const int socket_;

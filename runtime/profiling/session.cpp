@@ -1,6 +1,7 @@
 #include "runtime/profiling/session.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -43,6 +44,12 @@ buffer_sizes sizes_for(const environment& variables) {
   return {events, events / 2, events / 4};
 }
 
+// A filter may kill for perf_event_open, as systemd's does. That must not strike a server in production.
+kernel_source wanted_kernel_source(const environment& variables) {
+  const bool is_safe = variables.profile == profile_mode::whole || prctl(PR_GET_SECCOMP) == 0;
+  return variables.kernel_events.value_or(is_safe ? kernel_source::perf : kernel_source::schedstat);
+}
+
 struct file_recording {
   std::shared_ptr<output> to;
   std::shared_ptr<file_destination> file;  // none for a flight recording
@@ -82,12 +89,13 @@ class session {
   void begin_standing(const environment& variables, trace::process_info process);
   std::shared_ptr<output> make_flight_output(const environment& variables, trace::process_info process);
   std::uint64_t add(const std::shared_ptr<output>& added, bool is_midway);
-  void end(const output& ended);
+  bool end(const output& ended);
   std::shared_ptr<output> begin_midway(std::shared_ptr<destination> bytes, guard& held);
   unique_fd open_unnamed_trace(const environment& variables, std::filesystem::path& path);
 
   std::mutex mutex_;
   atomic<bool> has_read_variables_{false};
+  environment variables_;  // as last read. A client's kernel thread must not read them, for the program may be setting one
   observation observing_;
   bool has_clock_ = false;
   trace::process_info process_;  // what is known of the recorder
@@ -143,7 +151,7 @@ recorder& session::prepare_recorder(const environment& variables) {
   choose_clock(variables);
   const probe_settings probing{.tick = variables.tick ? std::optional{variables.tick->count()} : std::nullopt,
                                .sample_period = variables.sample_period.count(),
-                               .kernel = available_kernel_source(variables.kernel_events),
+                               .kernel = available_kernel_source(wanted_kernel_source(variables)),
                                .cpus = allowed_cpus(),
                                .slow = slow_in_flight(variables).count()};
   process_ = describe_process();
@@ -160,27 +168,28 @@ recorder& session::prepare_recorder(const environment& variables) {
 // and for one that is to have every event, that they begin last. Gives when it began, in the recorder's ticks.
 std::uint64_t session::add(const std::shared_ptr<output>& added, bool is_midway) {
   recorder& active = *active_recorder();
-  const auto begin_recording = [&] {
-    if (outputs_ == 0) roster::of_process().begin_recording(active);
-  };
-  if (is_midway) begin_recording();
-  const std::uint64_t began = active.add_output(added);
-  if (!is_midway) begin_recording();
-  ++outputs_;
-  zones_may_record.store(true, release);
-  if (began == 0) {
+  const bool is_first = outputs_++ == 0;
+  try {
+    if (is_first && is_midway) roster::of_process().begin_recording(active);
+    const std::uint64_t began = active.add_output(added);
+    if (began == 0) throw std::system_error{profiler::errc::recorder_ended};
+    if (is_first && !is_midway) roster::of_process().begin_recording(active);
+    zones_may_record.store(true, release);
+    return began;
+  } catch (...) {
     end(*added);
-    throw std::system_error{profiler::errc::recorder_ended};
+    throw;
   }
-  return began;
 }
 
-void session::end(const output& ended) {
-  active_recorder()->end_output(ended);
-  if (--outputs_ > 0) return;
+// False if the recorder had ended, so that the trace may be cut short.
+bool session::end(const output& ended) {
+  const bool is_whole = active_recorder()->end_output(ended);
+  if (--outputs_ > 0) return is_whole;
   zones_may_record.store(false, relaxed);
   recording.store(false, relaxed);
   active_recorder()->pause_probes();
+  return is_whole;
 }
 
 std::shared_ptr<output> session::make_flight_output(const environment& variables, trace::process_info process) {
@@ -225,11 +234,11 @@ void session::begin_standing(const environment& variables, trace::process_info r
     }
     if (is_midway) standing_.to->skip_the_past();
     add(standing_.to, is_midway);
-  } catch (const std::system_error& error) {
-    warn("cannot record to " + in_quotes(shown_path(path)) + ": " + error.what() +
-         ". Running without LDB_PROFILE; LDB_OUTPUT sets the trace's path");
-    standing_ = {};
+  } catch (const std::exception& error) {
+    const file_recording failed = std::exchange(standing_, {});
     dumps_.reset();
+    warn("cannot record to " + in_quotes(shown_path(failed.path)) + ": " + error.what() +
+         ". Running without LDB_PROFILE; LDB_OUTPUT sets the trace's path");
   }
 }
 
@@ -249,14 +258,17 @@ observation session::start_profiling(const environment& variables, std::size_t w
     active_recorder()->describe_runtime(workers, io_backend);
   }
   zones_may_record.store(outputs_ > 0, relaxed);
+  variables_ = variables;
   has_read_variables_.store(true, release);
+  observing_.samples = variables.sample_period.count() > 0;
+  observing_.takes_signal = observing_.samples && (variables.profile != profile_mode::off || !sampler::is_signal_awaited());
   return observing_;
 }
 
 // A census of many threads takes long, so it is taken without the mutex, which this leaves unlocked.
 std::shared_ptr<output> session::begin_midway(std::shared_ptr<destination> bytes, guard& held) {
   if (has_finished_) throw std::system_error{profiler::errc::recorder_ended};
-  recorder& active = prepare_recorder(read_environment());
+  recorder& active = prepare_recorder(variables_);
   trace::process_info process = process_;
   process.start_unix_ns = static_cast<std::uint64_t>(read_clock(CLOCK_REALTIME));
   roster::of_process().describe(process);
@@ -265,7 +277,6 @@ std::shared_ptr<output> session::begin_midway(std::shared_ptr<destination> bytes
   const std::uint64_t began = add(added, true);
   held.lock.unlock();
 
-  std::string blocks;
   try {
     prologue front;
     const census_request wanted{.names = dictionary::of_process(),
@@ -273,11 +284,13 @@ std::shared_ptr<output> session::begin_midway(std::shared_ptr<destination> bytes
                                 .is_for_recording = true,
                                 .tell = [&](const trace::event& told) { front.add({&told, 1}); }};
     roster::of_process().visit([&](scheduler& threads) { take_census(threads, wanted); });
-    blocks = front.finish(0);
-  } catch (const std::bad_alloc&) {
-    blocks = prologue{}.finish(0);
+    const std::string blocks = front.finish(0);
+    active.after_pass([&] { added->put_in_front(blocks); });
+  } catch (...) {
+    held.lock.lock();
+    end(*added);
+    throw;
   }
-  active.after_pass([&] { added->put_in_front(blocks); });
   return added;
 }
 
@@ -293,9 +306,10 @@ unique_fd session::open_unnamed_trace(const environment& variables, std::filesys
 result<void> session::start(const std::string& chosen_path) {
   guard held{*this};
   if (started_.file) return profiler::errc::already_started;
+  variables_ = read_environment();
   std::filesystem::path path = trace_path(chosen_path);
   if (standing_.file && !chosen_path.empty() && path == standing_.path) return profiler::errc::already_started;
-  unique_fd file = chosen_path.empty() ? open_unnamed_trace(read_environment(), path) : open_trace(path);
+  unique_fd file = chosen_path.empty() ? open_unnamed_trace(variables_, path) : open_trace(path);
   if (!file) return std::error_code{errno, std::generic_category()};
   started_ = {nullptr, std::make_shared<file_destination>(std::move(file), shown_path(path)), path};
   try {
@@ -315,11 +329,12 @@ result<std::string> session::stop() {
   file_recording& chosen = started_.file ? started_ : standing_;
   if (!chosen.to) return profiler::errc::not_started;
   const file_recording ended = std::exchange(chosen, {});
-  end(*ended.to);
+  const bool is_whole = end(*ended.to);
   if (!ended.file) {
     std::exchange(dumps_, nullptr)->finish();
     return std::string{};
   }
+  if (!is_whole) return profiler::errc::recorder_ended;
   if (ended.file->error() != 0) return std::error_code{ended.file->error(), std::generic_category()};
   return ended.path.string();
 }

@@ -30,7 +30,7 @@ class glance {
   // True once there is nothing more to wait for.
   bool attend(std::vector<trace::sample>& samples) {
     std::optional<trace::sample> taken = sampler_->attend(clock_.after());
-    if (find_running(worker_).id != found_.id) return true;
+    if (const running_thread now = find_running(worker_); now.id != found_.id || now.turn != found_.turn) return true;
     if (!taken) return false;
     taken->time = taken->turn_began = 0;
     taken->worker = number_;
@@ -60,7 +60,7 @@ void sample_long_turns(scheduler& threads, std::uint16_t first_number, std::vect
     worker& each = threads.worker_at(index);
     const running_thread found = find_running(each);
     const std::optional<observer::outside_view> view = each.observing().view();
-    if (view && found.id != trace::no_thread && found.id == earlier[index].id)
+    if (view && found.id != trace::no_thread && found.turn == earlier[index].turn)
       glances.emplace_back(each, found, *view, static_cast<std::uint16_t>(first_number + index));
   }
   for (const instant give_up = monotonic_now() + longest_glance; monotonic_now() < give_up;) {
@@ -81,7 +81,7 @@ std::string list_threads() {
   roster::of_process().visit([&](scheduler& threads) {
     wanted.now = cycle_count();
     take_census(threads, wanted);
-    sample_long_turns(threads, wanted.first_worker, samples);
+    if (threads.settings().observing.samples) sample_long_turns(threads, wanted.first_worker, samples);
     wanted.first_worker += static_cast<std::uint16_t>(threads.size());
   });
 

@@ -29,8 +29,12 @@ constexpr std::size_t most_open_zones = 4096;  // of one thread. Then it forgets
       begin(thread, edge);
     }
   }
-  if (known == threads_.end() && !thread.open.empty()) threads_[run.thread] = std::exchange(spare_, {});
-  if (&thread != &spare_ && thread.open.empty()) threads_.erase(run.thread);
+  if (&thread != &spare_) {
+    if (thread.open.empty()) threads_.erase(run.thread);
+  } else if (!spare_.open.empty()) {
+    if (threads_.size() == most_open_entries) threads_.clear();  // a thread's last ends may be lost without a trace
+    threads_[run.thread] = std::exchange(spare_, {});
+  }
   return kept_;
 }
 
