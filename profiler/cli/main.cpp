@@ -189,9 +189,9 @@ int run(int count, char** words) {
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     if (chosen.empty() && count > 1)
-      throw command_error{
-          std::string{words[1]} +
-          " is not a command. Use report, explain, functions, zones, graph, export, diff or check; see ldbprof --help"};
+      throw command_error{std::string{words[1]} +
+                          " is not a command. Use report, explain, functions, zones, graph, export, diff, check, "
+                          "record, dump or threads; see ldbprof --help"};
     throw command_error{error.what() + ("; see ldbprof " + (chosen.empty() ? "" : chosen[0]->get_name() + ' ')) +
                         "--help"};
   }
@@ -208,7 +208,8 @@ int run(int count, char** words) {
   if (*diff) return run_diff(compared);
   if (*check) return run_check(given);
   throw command_error{
-      "name a command: report, explain, functions, zones, graph, export, diff or check; see ldbprof --help"};
+      "name a command: report, explain, functions, zones, graph, export, diff, check, record, dump or threads; see "
+      "ldbprof --help"};
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ class event_ring {
   void start_reading() noexcept { read_limit_ = written_.load(acquire); }
   const trace::event* front() const noexcept { return read_ < read_limit_ ? &events_[read_index_] : nullptr; }
   void pop() noexcept {
+    __builtin_prefetch(&events_[read_index_] + events_fetched_ahead);
     if (++read_index_ == capacity_) read_index_ = 0;
     if (++read_ % 1024 == 0) finish_reading();
   }

@@ -35,3 +35,14 @@ foreach name : ['flight', 'adaptive', 'attach', 'tracepoints']
     timeout: 600,
   )
 endforeach
+
+# The recorder's parts on made-up events, with the analysis to read what they write.
+always_on_tests = executable(
+  'always-on-tests',
+  ['adaptation_test.cpp', 'flight_history_test.cpp', '../profiler/script.cpp'],
+  include_directories: source_root,
+  implicit_include_directories: false,
+  override_options: ['optimization=0', 'debug=false'],
+  dependencies: [ldbrt_dep, export_dep, libdw_deps, gtest_dep, gmock_dep],
+)
+test('parts', always_on_tests, suite: 'always-on', timeout: 300)

@@ -22,6 +22,7 @@ profiler_tests = executable(
     'report_test.cpp',
     'samples_test.cpp',
     'script.cpp',
+    'skip_test.cpp',
     'symbolizer_test.cpp',
     'thread_delay_test.cpp',
     'timeline_test.cpp',

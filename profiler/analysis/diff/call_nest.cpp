@@ -60,16 +60,14 @@ void call_nest::count(path_table& table, const destination& to) const {
     if (const path_id outer = table.find_above(parent.path, call.step); outer != no_path) {
       for (path_id between = parent.path; between != outer; between = table[between].parent)
         table.count(
-            {between, window, -call.running_ns, 0, to.thread, false, parent.is_clean, parent.is_clean, 0, to.is_fine},
-            call.weight);
+            {between, window, -call.running_ns, 0, to.thread, false, parent.is_clean, parent.is_clean, 0, to.is_fine});
       around.push_back({first_inside, outer, window, parent.is_clean});
       continue;
     }
     const path_id path = table.child(parent.path, call.step);
     if (parent.path == to.parent) table.note_caller(path, call.site);
     table.count({path, window, call.running_ns, doubtful_ns, to.thread, true, clean, parent.is_clean,
-                 call.has_waited ? 1.0 : 0.0, to.is_fine},
-                call.weight);
+                 call.has_waited ? 1.0 : 0.0, to.is_fine});
     if (path != no_path) table[path].is_lifelong |= call.is_lifelong;
     around.push_back({first_inside, path, call.is_lifelong ? parent.window : window, clean});
   }

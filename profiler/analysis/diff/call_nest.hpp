@@ -26,7 +26,6 @@ class call_nest {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     double running_ns = 0;
-    double weight = 1;
     std::size_t window = 0;
     bool is_lifelong = false;
     bool has_waited = false;

@@ -143,21 +143,21 @@ path_id path_table::find_above(path_id path, step_id wanted) const {
   return path;
 }
 
-void path_table::count(const occurrence& seen, double weight) {
+void path_table::count(const occurrence& seen) {
   if (seen.path == no_path) return;
   entry& path = paths_[seen.path];
   if (path.figures.windows.empty()) {
     path.figures.windows.resize(window_count);
     path.figures.thread = seen.thread;
   }
-  const amount added{seen.is_counted ? weight : 0, seen.ns * weight};
+  const amount added{seen.is_counted ? 1.0 : 0.0, seen.ns};
   cell& figures = path.figures.windows[seen.window];
   figures.all += added;
   if (seen.is_clean) figures.clean += added;
   if (seen.is_nested) figures.nested += added;
   if (seen.is_fine) figures.fine += added;
-  path.figures.doubtful_ns += seen.doubtful_ns * weight;
-  path.figures.waits += seen.waits * weight;
+  path.figures.doubtful_ns += seen.doubtful_ns;
+  path.figures.waits += seen.waits;
 
   if (!seen.is_counted) return;
   if (++path.seen <= kept_lengths) {

@@ -54,8 +54,7 @@ class path_table {
   // `path` or the ancestor of it whose last step this is, or no_path.
   path_id find_above(path_id path, step_id wanted) const;
 
-  // Every occurrence is counted here. One of weight 10 stands for itself and nine that were not recorded.
-  void count(const occurrence& seen, double weight = 1);
+  void count(const occurrence& seen);
 
   void note_caller(path_id path, trace::chain_id site);
   path_figures& operator[](path_id path) { return paths_[path].figures; }

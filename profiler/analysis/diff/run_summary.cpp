@@ -65,7 +65,7 @@ class path_replay {
           at(id, happened.time).kernel_switch(happened);
         return;
       case event_kind::call:
-        if (call && happened.worker != trace::no_worker) acting(happened).add(happened, *call, 1);
+        if (call && happened.worker != trace::no_worker) acting(happened).add(happened, *call);
         return make_room();
       default:
         return;
@@ -147,7 +147,7 @@ class path_replay {
         thread.advance(time);
         if (is_edge) {
           thread.is_seen_on(edges.front().worker);
-          thread.add(edges.front().edge, 1);
+          thread.add(edges.front().edge);
         } else {
           thread.add_sample(samples.front().where, samples.front().kind);
         }
@@ -247,6 +247,11 @@ run_summary summarize_run(std::istream& input, symbolizer& symbols) {
   const trace_facts& facts = known.facts;
   if (facts.events == 0 && facts.graph)
     throw trace::format_error{"holds only a blocking graph; record the run with LDB_PROFILE=1"};
+
+  if (!facts.omitted.empty() || facts.covered.skipped_ns != 0)
+    throw trace::format_error{
+        "was sampled by LDB_PROFILE=adaptive, and cannot be compared; record the run with LDB_PROFILE=1 or ldbprof "
+        "record"};
 
   path_replay replay{known, symbols};
   std::uint64_t events = 0;  // the trace of a running server may have grown since the first pass

@@ -97,7 +97,7 @@ survey::survey(std::istream& input) {
   if (facts.truncated) timer.cut_short();
   timer.start_second_pass();
 
-  first_time = std::min(first_time, last_time);
+  first_time = std::min(std::max(first_time, facts.covered.start_time), last_time);
   if (losses.losing()) absent.add(loss_start, last_time);
   if (sleeping_since != never) sleeps.push_back({sleeping_since, last_time});
 

@@ -123,7 +123,7 @@ void thread_paths::kernel_switch(const trace::event& happened) {
 void thread_paths::count_wait(step_id step, double ns) {
   scope& open = scopes_.back();
   ++open.own.waits;
-  shared_.table.count({shared_.table.child(open.path, step), window_of(open, now_), ns, 0, id_}, open.weight);
+  shared_.table.count({shared_.table.child(open.path, step), window_of(open, now_), ns, 0, id_});
 }
 
 void thread_paths::count_turn(blocking_point to) {
@@ -176,8 +176,7 @@ void thread_paths::close(std::size_t index, bool is_counted) {
   const bool clean = is_clean(ended.own.running_ns, ended.own.blind_ns + ended.own.descheduled_ns);
   const std::size_t window = window_of(ended, ended.begin);
   table.count({ended.path, window, ended.own.running_ns, ended.own.descheduled_ns, id_, is_counted && ended.is_counted,
-               clean, false, ended.own.waits, is_fine(ended.own)},
-              ended.weight);
+               clean, false, ended.own.waits, is_fine(ended.own)});
   const bool is_long = ended.window == window_count && is_lifelong(ended.begin);
   ended.calls.count(table, {ended.path, id_, clean, is_long ? window_count : window, 0, is_fine(ended.own)});
   table[ended.path].is_lifelong |= is_long;
@@ -192,7 +191,7 @@ void thread_paths::lose_zones() {
   });
 }
 
-void thread_paths::add(const trace::zone_edge& edge, double weight) {
+void thread_paths::add(const trace::zone_edge& edge) {
   if (edge.name == trace::no_name) return lose_zones();
   if (edge.is_end) {
     if (unkept_zones_ > 0) {
@@ -224,19 +223,18 @@ void thread_paths::add(const trace::zone_edge& edge, double weight) {
                      parent.window,
                      now_,
                      running_ns_,
-                     weight,
                      outer == no_path && path != no_path,
                      {.running_ns = -own_ns}});
 }
 
-void thread_paths::add(const trace::event& happened, const timed_call& call, double weight) {
+void thread_paths::add(const trace::event& happened, const timed_call& call) {
   const step_id step = shared_.table.call_step(happened.site);
   if (step == no_step || call.is_uncertain || call.split.unknown_ns > 0 || !is_whole(call.began.estimate)) return;
   scope& open = scopes_.back();
   const std::uint64_t begin = std::clamp(open.begin, call.began.estimate, now_);
   const double running_ns = real(call.split.running_ns) - real(begin - call.began.estimate);
   const std::size_t before = open.calls.size();
-  open.calls.add({step, happened.site, happened.object, begin, now_, running_ns, weight, shared_.known.window_at(begin),
+  open.calls.add({step, happened.site, happened.object, begin, now_, running_ns, shared_.known.window_at(begin),
                   open.window == window_count && is_lifelong(begin), call.split.blocked_ns > 0});
   shared_.kept_calls += open.calls.size() - before;
 }

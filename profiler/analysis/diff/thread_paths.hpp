@@ -44,8 +44,8 @@ class thread_paths {
   bool leave(std::uint64_t request, bool has_ended);  // false if it was not in it
   const open_request* find_request(std::uint64_t id) const;
 
-  void add(const trace::zone_edge& edge, double weight);
-  void add(const trace::event& happened, const timed_call& call, double weight);
+  void add(const trace::zone_edge& edge);
+  void add(const trace::event& happened, const timed_call& call);
   void add_sample(step_id where, trace::sample_kind kind);
 
   // Counts the calls that have returned, to make room.
@@ -69,7 +69,6 @@ class thread_paths {
     std::size_t window = window_count;  // that of its request, if it is in one
     std::uint64_t begin = 0;
     double running_before_ns = 0;
-    double weight = 1;
     bool is_counted = true;
     clock own{};
     call_nest calls{};
