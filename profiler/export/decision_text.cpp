@@ -28,8 +28,14 @@ std::string zone_path_text(const std::vector<std::string>& path) {
   return text;
 }
 
+// A function without a name goes by its location in the path.
+std::string place_text(const analysis::named_decision& named) {
+  if (named.path.empty()) return "an unknown place";
+  return frame_text({named.path.back() == named.location ? "" : named.path.back(), named.location});
+}
+
 std::string subject_text(const analysis::named_decision& named) {
-  const std::string place = named.path.empty() ? "an unknown place" : frame_text({named.path.back(), named.location});
+  const std::string place = place_text(named);
   switch (named.made.on.kind) {
     case trace::path_kind::zone:
       return "zone " + zone_path_text(named.path);

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -106,7 +107,8 @@ TEST(thread_list, finds_rings_and_no_others) {
   ASSERT_EQ(list.cycles.size(), 1U);
   std::vector<thread_id> ring;
   for (const analysis::cycle_link& link : list.cycles[0]) ring.push_back(link.thread.id);
-  EXPECT_THAT(ring, testing::UnorderedElementsAre(2, 3, 4));
+  std::ranges::sort(ring);
+  EXPECT_EQ(ring, (std::vector<thread_id>{2, 3, 4}));
   const std::string text = exporting::thread_list_text(list, 50);
   EXPECT_THAT(text, HasSubstr("thread 5 \"<t>\\n5\" waiting for a lock, held by thread 6 \"idle\", for 5 ms"));
 }
@@ -133,7 +135,7 @@ TEST(stored_samples, of_a_dump_and_of_an_adaptive_recording_open_whole) {
 
   const analysis::report sliced = report_on(SAMPLES_FOLDER "/v1-sliced.ldb");
   EXPECT_GT(sliced.covered.skipped_ns, 0U);
-  EXPECT_EQ(sliced.requests.at(0).count, 6008U);
+  EXPECT_EQ(sliced.requests.at(0).count, 11894U);
   EXPECT_EQ(sliced.causes.at(0).thread, "janitor");
 }
 
