@@ -29,7 +29,8 @@ class Contestant:
         command = [str(path_of(measurement.program, build.resolve())), "--port", "0", "--snapshot=off"]
         environment = environment_for(measurement, folder) | {"LDB_WORKERS": "1"}
         log = folder / "server.log"
-        self.server = Server(stack.enter_context(started(command, log, environment, cpu=min(os.sched_getaffinity(0)))), log)
+        process = stack.enter_context(started(command, log, environment, cpu=min(os.sched_getaffinity(0))))
+        self.server = Server(process, log)
         self.server.await_port()
         self.requests, self.seconds = 0, 0.0
         self.run_spell()  # fills the table
@@ -41,7 +42,8 @@ class Contestant:
         command += ["-n", str(requests), "-c", str(self.connections), "-P", str(self.pipeline), "-r", str(KEYS)]
         cpu = max(os.sched_getaffinity(0))
         began = time.monotonic()
-        done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+        done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS,
+                              preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
         self.server.require_alive()
         if done.returncode != 0 or done.stdout.count("requests per second") != len(COMMANDS):
             raise MeasurementError(f"not every request succeeded: {done.stdout} {done.stderr}")
@@ -59,9 +61,11 @@ def take_in_spells(measurements: list[Measurement], build: Path) -> list[Sample]
                 first = lap % len(contestants)
                 for each in contestants[first:] + contestants[:first]:
                     each.run_spell()
-            return [
-                {"request_cpu_ns": (each.server.cpu_ns() - cpu_ns) / each.requests, "requests_per_second": each.requests / each.seconds}
+            samples = [
+                {"request_cpu_ns": (each.server.cpu_ns() - cpu_ns) / each.requests,
+                 "requests_per_second": each.requests / each.seconds}
                 for each, cpu_ns in zip(contestants, before)
             ]
     except (OSError, subprocess.TimeoutExpired) as error:
         raise MeasurementError(str(error)) from error
+    return samples

@@ -2,8 +2,7 @@
 // worker polls.
 //
 // 1. An operation and its buffer live on the thread's stack. So a thread whose wait timed out, or was cancelled or
-// closed,
-//    cancels the operation and waits for its completion before it returns.
+//    closed, cancels the operation and waits for its completion before it returns.
 // 2. If that completion brings bytes after all, the read succeeds. So a time-out loses none.
 #pragma once
 

@@ -2,8 +2,7 @@
 //
 // 1. A dump gets its name only once it is whole, and never the name of a file that is there.
 // 2. To stay within the size it deletes the oldest, but only of those that this process numbered, and that are still
-// the
-//    files which it wrote.
+//    the files which it wrote.
 #pragma once
 
 #include <sys/types.h>

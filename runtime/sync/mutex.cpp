@@ -4,8 +4,7 @@
 // 1. `contended` is set, under the queue's lock, before a waiter joins the queue, and only an unlock that finds the
 //    queue empty clears it. So no unlock takes the fast path past a waiter.
 // 2. A waiter that was woken always tries the lock again before it gives up. If that fails, the holder's unlock wakes
-// the
-//    next one. So a time-out swallows no wake-up.
+//    the next one. So a time-out swallows no wake-up.
 #include <ldb/mutex.hpp>
 
 #include "runtime/waiting.hpp"

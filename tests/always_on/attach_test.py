@@ -100,7 +100,8 @@ class Record(Case):
         server = self.start_subject("plain", "serve", "calmly", profile=1, prof="true")
         self.ldbprof("record", server.pid, "--for", "200ms", "-o", "guest.ldb")
         self.end_subject(server)
-        self.assertGreater(counts(self.sound_report(self.trace))["look up"], counts(self.sound_report("guest.ldb"))["look up"])
+        self.assertGreater(counts(self.sound_report(self.trace))["look up"],
+                           counts(self.sound_report("guest.ldb"))["look up"])
 
 
 class FromInside(Case):
@@ -111,7 +112,8 @@ class FromInside(Case):
                 steps = ["stop", "work=5", "start", "start", "work=7", "stop", "work=9", "start", "work=11", "stop"]
                 steps += ["start=absent/x.ldb", "start=last.ldb", "work=13"]
                 done = self.run_subject("plain", "calls", *steps, *place)
-                expected = ["stop: no recording has been started", "start: ok", "start: that recording has been started already"]
+                expected = ["stop: no recording has been started", "start: ok",
+                            "start: that recording has been started already"]
                 expected += [f"stop: {self.trace}", "start: ok", f"stop: {self.folder}/run.1.ldb"]
                 self.assertEqual(done.stdout.splitlines(), expected + ["start: No such file or directory", "start: ok"])
                 self.assertEqual(done.stderr, "")
@@ -124,7 +126,8 @@ class FromInside(Case):
         self.assertEqual(counts(self.sound_report(self.trace)), {"look up": 3})
 
     def test_every_trace_is_sound_however_often_recordings_begin_and_end(self):
-        for program, variables in zip(PROGRAMS, [{"io": "epoll", "kernel_events": "schedstat", "shuffle": 1}, {"workers": 4}]):
+        settings = [{"io": "epoll", "kernel_events": "schedstat", "shuffle": 1}, {"workers": 4}]
+        for program, variables in zip(PROGRAMS, settings):
             with self.subTest(program):
                 self.start_afresh()
                 open_after = [int(each) for each in self.run_subject(program, "toggle", 40, **variables).stdout.split()]
@@ -145,7 +148,8 @@ class Threads(Case):
                 thread = {each["name"]: each for group in answer["groups"] for each in group["threads"]}
                 self.assertEqual(sum(each["count"] for each in answer["groups"]), 116)
 
-                for name, function, blocks in [("spinner", "spins_for_ever", False), ("sleeper", "blocks_for_ever", True)]:
+                for name, function, blocks in [("spinner", "spins_for_ever", False),
+                                               ("sleeper", "blocks_for_ever", True)]:
                     group = group_of[name]
                     self.assertEqual((group["state"], group["blocks_worker"]), ("running", blocks))
                     self.assertIn(function, group["stack"])
@@ -161,7 +165,8 @@ class Threads(Case):
                 self.assertIn("awaits_job_deep_down", group_of["deep"]["stack"])
                 self.assertEqual(thread["main"]["waits_for"], thread["spinner"]["id"])
                 self.assertEqual(thread["writer"]["waits_for"], thread["reader"]["id"])
-                self.assertEqual([sorted(each) for each in answer["cycles"]], [[thread["one"]["id"], thread["two"]["id"]]])
+                self.assertEqual([sorted(each) for each in answer["cycles"]],
+                                 [[thread["one"]["id"], thread["two"]["id"]]])
 
                 text = self.ldbprof("threads", server.pid)
                 self.assertRegex(text, r'7 threads waiting for the lock "table", held by thread \d+ "spinner"')

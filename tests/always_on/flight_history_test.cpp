@@ -13,7 +13,7 @@ namespace {
 using trace::event_kind;
 
 // The dump of a history that has room for `bytes` of the story.
-std::string dump_of(script& story, std::size_t bytes) {
+std::string dump_of(script& story, std::size_t bytes, std::uint64_t first_arrival = UINT64_MAX) {
   detail::flight_history history{bytes};
   std::string_view rest = std::string_view{story.bytes()}.substr(trace::file_header_bytes);
   while (!rest.empty()) {
@@ -25,6 +25,7 @@ std::string dump_of(script& story, std::size_t bytes) {
   detail::flight_dump taken = history.begin_dump();
   history.finish_dump(taken, story.now() * us);
   taken.process.workers = 3;
+  taken.first_arrival = first_arrival;
   std::string whole;
   for (const detail::shared_bytes& piece : detail::encode(std::move(taken)).pieces) whole += *piece;
   return whole;
@@ -118,6 +119,18 @@ TEST(flight_history, carries_no_hold_over_a_loss) {
   s.poll(client, 1).run(client, 1).end(client, request);
   for_each_cut(s,
                [](const analysis::report& report) { EXPECT_EQ(delays_of(report), (delays{{"unexplained", 20'000}})); });
+}
+
+TEST(flight_history, counts_a_loss_that_it_has_forgotten_if_a_slow_request_lived_through_it) {
+  script s{3};
+  s.at(5000).begin_loss().end_loss(4);
+  pass_time(s, 20'000);
+  const auto lost_if_it_came_at = [&](std::uint64_t arrival) {
+    std::istringstream input{dump_of(s, 0, arrival)};
+    return analysis::build_report(input, s).lost_events;
+  };
+  EXPECT_EQ(lost_if_it_came_at(4 * ms), 4U);
+  EXPECT_EQ(lost_if_it_came_at(6 * ms), 0U);
 }
 
 class flight_timing : public testing::Test {

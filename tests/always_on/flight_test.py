@@ -16,9 +16,11 @@ class Dumps(Case):
         for program in self.each_program():
             with self.subTest(program):
                 when = random.Random(program).randrange(800, 1500)
-                done = self.run_subject(program, "stall", 1800, when, 200, profile="flight", buffer="256K", slow="150ms")
+                done = self.run_subject(program, "stall", 1800, when, 200, profile="flight", buffer="256K",
+                                        slow="150ms")
                 self.assertEqual([each.name for each in self.dumps()], ["run.1.ldb"])
-                self.assertRegex(done.stderr, r"^ldb: a request took [\d.]+ ms. To see why, run: ldbprof report run.1.ldb\n$")
+                self.assertRegex(done.stderr,
+                                 r"^ldb: a request took [\d.]+ ms. To see why, run: ldbprof report run.1.ldb\n$")
                 self.assertLess(self.dumps()[0].stat().st_size, 256 << 10)
                 report = self.sound_report(self.dumps()[0])
                 self.assert_first_cause(report, "rebuild_table")
@@ -71,11 +73,13 @@ class Dumps(Case):
     def test_the_program_asks_for_one(self):
         steps = ["work=30", "dump", "work=12", "dump=named.ldb", "dump=absent/x.ldb", *["dump=more.ldb"] * 30]
         lines = self.run_subject("plain", "calls", *steps, profile="flight", slow="1h").stdout.splitlines()
-        self.assertEqual(lines[:3], [f"dump: {self.folder}/run.1.ldb", f"dump: {self.folder}/named.ldb", "dump: No such file or directory"])
+        self.assertEqual(lines[:3], [f"dump: {self.folder}/run.1.ldb", f"dump: {self.folder}/named.ldb",
+                                     "dump: No such file or directory"])
         self.assertIn("too many dumps", lines[-1])
         self.assertEqual(counts(self.sound_report("run.1.ldb")), {"look up": 30})
         self.assertEqual(counts(self.sound_report("named.ldb")), {"look up": 42})
-        self.assertEqual([(each["name"], each["count"]) for each in self.read("zones", "named.ldb")["zones"]], [("work", 42)])
+        self.assertEqual([(each["name"], each["count"]) for each in self.read("zones", "named.ldb")["zones"]],
+                         [("work", 42)])
 
     def test_what_cannot_be_done_is_refused_with_the_reason(self):
         self.assertIn("LDB_PROFILE=flight", self.run_subject("plain", "calls", "dump").stdout)

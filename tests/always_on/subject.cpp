@@ -93,13 +93,13 @@ void spawn_clients(ldb::scope& threads) {
 }
 
 // Events that have nothing to do with the table, and fill a buffer soon.
-void spawn_chatter(ldb::scope& threads) {
+void spawn_chatter(ldb::scope& threads, std::chrono::microseconds pause = 100us) {
   for (int index = 0; index < 16; ++index)
-    threads.spawn([] {
+    threads.spawn([pause] {
       while (!is_over) {
         const ldb::request request{"chat"};
         ldb::yield();
-        if (!ldb::sleep_for(100us)) return;
+        if (!ldb::sleep_for(pause)) return;
       }
     });
 }
@@ -117,7 +117,7 @@ void stall() {
 // The lock is taken long before the stall ends, and one request comes after DELAY.
 void old_hold() {
   ldb::scope threads;
-  spawn_chatter(threads);
+  spawn_chatter(threads, 1ms);  // slow enough for the rings to outlast a pause of the drain
   auto janitor = ldb::spawn(ldb::spawn_options{.name = "janitor", .pinned = true, .worker = 1}, rebuild_table, 1500ms,
                             has_argument("computes"));
   ldb::sleep_for(time_argument(0));

@@ -33,7 +33,8 @@ class Tracepoints(Case):
             with self.subTest(program):
                 notes = subprocess.check_output(["readelf", "--notes", file_with_probes(program)], text=True)
                 found = re.findall(r"Provider: ldb\s+Name: (\w+)\s+.*Semaphore: (\w+)\s+Arguments: (.*)", notes)
-                self.assertEqual({(name, arguments.count("@")) for name, _, arguments in found}, ARGUMENT_COUNTS.items())
+                self.assertEqual({(name, arguments.count("@")) for name, _, arguments in found},
+                                 ARGUMENT_COUNTS.items())
                 self.assertTrue(all(int(semaphore, 16) != 0 for _, semaphore, _ in found))
 
     def test_the_script_uses_only_probes_that_exist(self):
@@ -49,7 +50,8 @@ class Tracepoints(Case):
                 steps += ["break -probe-stap ldb:request_end", "continue", "print $_probe_arg0 == $id"]
                 command = ["gdb", "-batch", "-nx", *(f"--eval-command={each}" for each in steps)]
                 command += ["--args", FOLDER / program, "calls", "work=1"]
-                done = subprocess.run(command, env=self.environment({}), capture_output=True, text=True, timeout=TIMEOUT)
+                done = subprocess.run(command, env=self.environment({}), capture_output=True, text=True,
+                                      timeout=TIMEOUT)
                 self.assertIn('"look up"', done.stdout, done.stderr)
                 self.assertRegex(done.stdout, r"\$1 = (true|1)")
 

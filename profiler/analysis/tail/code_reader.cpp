@@ -5,6 +5,8 @@
 namespace ldb::analysis {
 namespace {
 
+constexpr std::uint64_t longest_sample_ns = 100'000;
+
 // Calls visit(segment or null, its start, its end, from, to) for each part of the span.
 template <typename Segment, typename Visit>
 void for_each_stretch(const std::vector<Segment>& segments, std::uint64_t from, std::uint64_t to, Visit visit) {
@@ -145,6 +147,15 @@ place_id code_reader::callers_at(const thread_track& thread, std::uint64_t time)
   return places_.intern({place::source::callers, has_chain ? near->site : trace::no_chain});
 }
 
+// A sample holds up the call that it lands in, for long enough to have it logged. That sample stands for the calls
+// around it too, which were as short and were not logged.
+bool code_reader::may_owe_its_length_to_a_sample(const thread_track& thread, const returned_call& call) const {
+  if (call.end - call.generation > longest_sample_ns) return false;
+  const thread_segment* const turn = segment_at(thread.segments, call.generation);
+  return turn != nullptr && turn->phase == thread_phase::running &&
+         !scan_.samples.between(turn->worker, call.generation, call.end).empty();
+}
+
 // Calls are logged as they return, so each comes after those that it made.
 const code_reader::call_layout& code_reader::laid_out(const thread_track& thread) {
   const auto [found, added] = layouts_.try_emplace(thread.id);
@@ -156,6 +167,7 @@ const code_reader::call_layout& code_reader::laid_out(const thread_track& thread
   std::vector<const placed_call*> parents(thread.calls.size());
   std::vector<std::size_t> orphans;
   for (const returned_call& each : thread.calls) {
+    if (may_owe_its_length_to_a_sample(thread, each)) continue;
     placed_call& call = calls.emplace_back(placed_call{each.end, each.end, each.site});
     std::uint64_t first_return = each.end;
     for (; !orphans.empty() && calls[orphans.back()].end > each.generation; orphans.pop_back()) {

@@ -63,6 +63,7 @@ class code_reader {
 
   const call_layout& laid_out(const thread_track& thread);
   std::uint64_t birth_of(const thread_track& thread, const returned_call& call, std::uint64_t first_return) const;
+  bool may_owe_its_length_to_a_sample(const thread_track& thread, const returned_call& call) const;
   place_id callers_at(const thread_track& thread, std::uint64_t time);
 
   void read_wait(const thread_segment& wait, culprit who, std::uint64_t from, std::uint64_t to);

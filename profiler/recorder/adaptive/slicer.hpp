@@ -2,8 +2,7 @@
 // them. So the timeline is cut into slices of a few milliseconds, and a slice is either written whole or only counted.
 //
 // 1. The more delay its requests had, the likelier a slice is chosen, up to certainty. Its weight is the inverse of
-// that
-//    chance, so the causes' shares have no bias, and a stall is not missed.
+//    that chance, so the causes' shares have no bias, and a stall is not missed.
 // 2. Slices wait in a queue, so that a chosen one can take along those in which its requests began.
 // 3. After a skip, the ledger tells what is still going on.
 #pragma once

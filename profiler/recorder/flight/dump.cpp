@@ -11,7 +11,8 @@ encoded_dump encode(flight_dump taken) {
   std::string* part = &head;
   trace::writer frame{[&](std::string_view block) { *part += block; }, taken.process};
   part = &tail;
-  frame.set_lost_events(taken.lost_events);
+  const bool hit_a_victim = taken.earlier_loss.end_time >= taken.first_arrival;
+  frame.set_lost_events(taken.lost_events + (hit_a_victim ? taken.earlier_loss.events : 0));
   frame.finish(taken.end_time);
 
   head += taken.definitions + taken.mappings;

@@ -15,6 +15,11 @@ namespace ldb::detail {
 
 using shared_bytes = std::shared_ptr<const std::string>;
 
+struct past_loss {
+  std::uint64_t end_time = 0;
+  std::uint64_t events = 0;
+};
+
 struct flight_dump {
   trace::process_info process;
   std::string definitions;  // blocks
@@ -30,6 +35,11 @@ struct flight_dump {
   std::uint64_t lost_events = 0;
 
   std::uint64_t slowest_ns = 0;  // if a slow request caused it
+
+  // A loss wipes out what was going on. So the last one before the blocks counts too, if a slow request lived through
+  // it.
+  past_loss earlier_loss;
+  std::uint64_t first_arrival = UINT64_MAX;
 };
 
 // An ordinary trace.

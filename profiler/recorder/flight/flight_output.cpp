@@ -26,12 +26,13 @@ flight_output::flight_output(const flight_settings& settings, trace::process_inf
 void flight_output::add(const event_batch& batch) {
   if (batch.events.empty()) return;
   now_ = std::max(now_, batch.events.back().time);
-  if (batch.slowest_ns > settings_.slow_ns) note_slow(batch.slowest_ns, now_);
+  if (batch.slowest_ns > settings_.slow_ns) note_slow(batch, now_);
   writer_.add(batch.events);
   if (is_following_ && history().bytes_followed() > settings_.bytes / 2) complete(*next_, now_);
 }
 
-void flight_output::note_slow(std::uint64_t latency_ns, std::uint64_t now) {
+void flight_output::note_slow(const event_batch& batch, std::uint64_t now) {
+  const std::uint64_t latency_ns = batch.slowest_ns;
   if (!is_following_) {
     if (next_ && latency_ns < next_->slowest_ns + next_->slowest_ns / 4) return;
     history().follow(next_.emplace(history().begin_dump()));
@@ -39,6 +40,8 @@ void flight_output::note_slow(std::uint64_t latency_ns, std::uint64_t now) {
     first_slow_ = now;
   }
   next_->slowest_ns = std::max(next_->slowest_ns, latency_ns);
+  const std::uint64_t earliest_end = batch.events.front().time;
+  next_->first_arrival = std::min(next_->first_arrival, earliest_end - std::min(earliest_end, latency_ns));
   last_slow_ = now;
 }
 

@@ -4,8 +4,7 @@
 //                                ^----------- a much slower request -----'
 //
 // 1. The dump is begun at once, so the past that it needs cannot be forgotten. It then follows the recording for a
-// moment,
-//    for the rest of a stall's victims.
+//    moment, for the rest of a stall's victims.
 // 2. The limit on the rate delays a dump, and does not drop it. Otherwise a hiccup could hide the stall just after it.
 #pragma once
 
@@ -41,7 +40,7 @@ class flight_output final : public output {
  private:
   flight_history& history() const noexcept { return static_cast<flight_history&>(*bytes_); }
   void count_losses(std::uint64_t total) override { history().set_lost_events(total); }
-  void note_slow(std::uint64_t latency_ns, std::uint64_t now);
+  void note_slow(const event_batch& batch, std::uint64_t now);
   void complete(flight_dump& begun, std::uint64_t now);
   void hand_out(std::uint64_t now);
 

@@ -28,7 +28,11 @@ void flight_history::forget_oldest() {
     trace::payload_cursor payload{block.substr(trace::block_header_bytes)};
     start_time_ = payload.number();
     payload.number();
-    trace::decode_events(payload.rest(), start_time_, {}, [&](const trace::event& each) { ledger_.add(each); });
+    trace::decode_events(payload.rest(), start_time_, {}, [&](const trace::event& each) {
+      ledger_.add(each);
+      if (each.kind == trace::event_kind::loss_end) [[unlikely]]
+        last_loss_ = {each.time, each.object};
+    });
     lost_before_ = blocks_.front().lost_events;
     has_forgotten_ = true;
   }
@@ -44,6 +48,7 @@ flight_dump flight_history::begin_dump() {
   std::erase_if(taken.earlier, [](const trace::event& each) { return each.kind == trace::event_kind::details_lost; });
   taken.losing_workers = ledger_.losing_workers();
   taken.start_time = start_time_;
+  taken.earlier_loss = last_loss_;
   taken.lost_events = lost_before_;  // until it is finished
   for (const kept_block& each : blocks_) taken.blocks.push_back(each.bytes);
   return taken;

@@ -50,6 +50,7 @@ class flight_history final : public destination {
   bool has_forgotten_ = false;
   std::uint64_t start_time_ = 0;
   std::uint64_t lost_before_ = 0;
+  past_loss last_loss_;
   std::string mappings_;
 };
 
