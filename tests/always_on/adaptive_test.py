@@ -75,6 +75,12 @@ class Adaptive(Case):
                 self.ldbprof("export", self.trace, "-o", "run.pftrace")
                 self.assertIn("Adaptive tracing decided", self.ldbprof("report", self.trace, "--html", "-"))
 
+    def test_calls_that_only_a_sample_makes_long_enough_to_log_are_the_cause_as_in_a_full_recording(self):
+        for mode in ["1", "adaptive"]:
+            with self.subTest(mode):
+                self.run_subject(PROGRAMS[-1], "short_calls", profile=mode, workers=1, tick="5us")
+                self.assert_first_cause(self.sound_report(self.trace, "--slow", "1ms"), "short_step")
+
     def test_a_quiet_program_is_recorded_in_full(self):
         self.run_subject(PROGRAMS[0], "calls", "work=50", profile="adaptive")
         report = self.sound_report(self.trace)

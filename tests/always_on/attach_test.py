@@ -38,6 +38,13 @@ class Record(Case):
                 self.assertEqual(self.end_subject(server), "")
                 self.assertFalse(self.trace.exists())
 
+    def test_a_server_whose_filter_kills_for_perf_lives_through_it(self):
+        server = self.start_subject("plain", "serve", "under_seccomp")
+        self.ldbprof("record", server.pid, "--for", "200ms", "-o", "filtered.ldb")
+        self.assertGreater(counts(self.sound_report("filtered.ldb"))["look up"], 0)
+        self.ldbprof("threads", server.pid)
+        self.assertEqual(self.end_subject(server), "")
+
     def test_a_lock_that_was_taken_before_by_a_thread_that_never_switches(self):
         for program in self.each_program():
             with self.subTest(program):
@@ -139,6 +146,13 @@ class FromInside(Case):
 
 
 class Threads(Case):
+    def test_a_thread_is_never_shown_in_the_code_of_the_one_that_ran_after_it(self):
+        server = self.start_subject("plain", "take_turns", workers=1)
+        for _ in range(15):
+            for group in self.read("threads", server.pid)["groups"]:
+                work = {each for each in group["stack"] if each.startswith("work_of_")}
+                self.assertLessEqual(work, {"work_of_" + group["threads"][0]["name"]})
+
     def test_it_answers_when_every_worker_is_stuck_and_says_who_waits_for_whom(self):
         for program in PROGRAMS:
             with self.subTest(program):

@@ -1,11 +1,16 @@
 // Programs for the tests of flight recording, adaptive tracing and attaching. The first argument names one. Those that
 // are looked at from outside print "ready", and end when their input does.
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -79,6 +84,21 @@ long resident_kib() {
   while (!flag) continue;
   spin(60ms);
 }
+
+[[gnu::noinline]] void short_step() {
+  for (std::uint64_t value = 1, round = 0; round < 1500; ++round) {
+    value = value * 6364136223846793005U + 1;
+    asm volatile("" : "+r"(value));
+  }
+}
+
+[[gnu::noinline]] void take_steps(int count) {
+  const ldb::request request{"walk"};
+  while (count-- > 0) short_step();
+}
+
+[[gnu::noinline]] void work_of_alice() { spin(1130us); }
+[[gnu::noinline]] void work_of_bob() { spin(290us); }
 
 namespace {
 
@@ -398,20 +418,59 @@ void busy() {
   say(std::to_string(requests));
 }
 
+// The slow requests spend their time in calls that are far too short to be logged.
+void short_calls() {
+  for (int round = 0; round < 400; ++round) {
+    take_steps(round % 5 == 0 ? 3000 : 10);
+    ldb::sleep_for(200us);
+  }
+}
+
+void take_turns() {
+  ldb::scope threads;
+  for (const auto& [name, work] : {std::pair{"alice", &work_of_alice}, {"bob", &work_of_bob}})
+    threads.spawn(ldb::spawn_options{.name = name}, [each_turn = work] {
+      for (; !is_over; ldb::yield()) each_turn();
+    });
+  say("ready");
+  ldb::blocking(await_end_of_input);
+  is_over = true;
+}
+
+// As systemd's SystemCallFilter=@system-service does.
+void die_at_perf_event_open() {
+  std::array<sock_filter, 4> rules{
+      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog filter{rules.size(), rules.data()};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+    std::abort();
+}
+
 }  // namespace
 
 int main(int count, char** words) {
-  const std::map<std::string, void (*)()> programs{
-      {"stall", stall},   {"old_hold", old_hold}, {"all_slow", all_slow},
-      {"churn", churn},   {"serve", serve},       {"hold_until_recorded", hold_until_recorded},
-      {"idle", idle},     {"stuck", stuck},       {"calls", calls},
-      {"toggle", toggle}, {"slowdown", slowdown}, {"busy", busy}};
+  const std::map<std::string, void (*)()> programs{{"stall", stall},
+                                                   {"old_hold", old_hold},
+                                                   {"all_slow", all_slow},
+                                                   {"churn", churn},
+                                                   {"serve", serve},
+                                                   {"hold_until_recorded", hold_until_recorded},
+                                                   {"idle", idle},
+                                                   {"stuck", stuck},
+                                                   {"calls", calls},
+                                                   {"toggle", toggle},
+                                                   {"slowdown", slowdown},
+                                                   {"busy", busy},
+                                                   {"short_calls", short_calls},
+                                                   {"take_turns", take_turns}};
   arguments.assign(words + 2, words + count);
   if (has_argument("blocking_signals")) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
   }
+  if (has_argument("under_seccomp")) die_at_perf_event_open();
   if (has_argument("without_runtime")) return calls(), 0;
   ldb::run(programs.at(words[1]));
 }
