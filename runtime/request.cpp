@@ -71,6 +71,7 @@ void request::begin(std::string_view name, bool from_arrival) noexcept {
 [[gnu::noinline]] void request::begin_observed(std::string_view name, bool from_arrival) noexcept {
   id_ = new_request_id();
   const trace::thread_id thread = detail::current_thread().id;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is the next argument
   LDB_TRACEPOINT(request_start, id_, thread, name.data(), name.size());
   if (detail::caller_records()) {
     const detail::recorder& active = *detail::active_recorder();

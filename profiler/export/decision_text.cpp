@@ -35,7 +35,7 @@ std::string place_text(const analysis::named_decision& named) {
 }
 
 std::string subject_text(const analysis::named_decision& named) {
-  const std::string place = place_text(named);
+  std::string place = place_text(named);
   switch (named.made.on.kind) {
     case trace::path_kind::zone:
       return "zone " + zone_path_text(named.path);

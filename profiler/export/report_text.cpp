@@ -152,8 +152,8 @@ std::string notes_text(const analysis::report& report) {
   if (report.covered.skipped_ns != 0)
     text += fmt::format(
         "{} of the time was only counted. Requests and percentiles cover it, and the causes' shares are scaled up to "
-        "it;\n"
-        "how many times a cause struck is of the rest alone.\n",
+        "it.\n"
+        "How often a cause struck, and each single request that is shown, are from the rest.\n",
         percent_text(share_of(report.covered.skipped_ns, report.duration_ns)));
   if (report.truncated) text += "The trace was cut short. This report covers it up to its last whole block.\n";
   if (report.has_loss) text += "Time near lost events is unexplained. A larger LDB_BUFFER avoids losses.\n";

@@ -241,7 +241,8 @@ double recorder::drain_events(const std::vector<event_ring*>& rings) {
     }
   }
   take_details_until(cut_);
-  for (const std::uint16_t worker : done_losing) take_event({.time = cut_, .kind = trace::event_kind::loss_end}, worker);
+  for (const std::uint16_t worker : done_losing)
+    take_event({.time = cut_, .kind = trace::event_kind::loss_end}, worker);
   hand_on_events();
 
   // A worker ends its own gap before it rests. Kernel threads may never write again.

@@ -79,7 +79,10 @@ class Adaptive(Case):
         for mode in ["1", "adaptive"]:
             with self.subTest(mode):
                 self.run_subject(PROGRAMS[-1], "short_calls", profile=mode, workers=1, tick="5us")
-                self.assert_first_cause(self.sound_report(self.trace, "--slow", "1ms"), "short_step")
+                report = self.sound_report(self.trace, "--slow", "1ms")
+                if report["scanner"] and report["scanner"]["gap_share"] > 0.2:
+                    self.skipTest("the scanner, which also asks for the samples, had no CPU of its own")
+                self.assert_first_cause(report, "short_step")
 
     def test_a_quiet_program_is_recorded_in_full(self):
         self.run_subject(PROGRAMS[0], "calls", "work=50", profile="adaptive")

@@ -102,9 +102,10 @@ class Dumps(Case):
 
 class Costs(Case):
     def test_memory_levels_off_as_threads_come_and_go(self):
-        for mode in ["flight", "adaptive"]:
+        # A buffer's pages count only once a late drain has let it fill, so all of them must fit in the margin.
+        for mode, size in [("flight", "4M"), ("adaptive", "1M")]:
             with self.subTest(mode):
-                done = self.run_subject("plain", "churn", 1_000_000, profile=mode, buffer="4M", slow="1h", prof="true")
+                done = self.run_subject("plain", "churn", 1_000_000, profile=mode, buffer=size, slow="1h", prof="true")
                 sizes = [int(each) for each in done.stdout.split()]
                 self.assertLess(sizes[-1] - sizes[3], 6 << 10, sizes)
 

@@ -19,6 +19,7 @@ foreach name : ['install', 'layers', 'recording']
     args: files(name + '_test.py'),
     env: project_environment,
     depends: [recorded, ldbprof],
+    is_parallel: name != 'recording',  # beside other tests, the true cause of a slow request might be them
     suite: 'project',
     timeout: 300,
   )

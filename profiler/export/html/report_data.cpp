@@ -79,7 +79,9 @@ json stacks_data(const analysis::report& report, word_table& words) {
 }
 
 std::vector<std::string> note_lines(const analysis::report& report) {
-  const std::string text = notes_text(report) + decisions_text(report.decisions);
+  std::string text = notes_text(report);
+  for (const analysis::named_decision& each : report.decisions)
+    text += "Adaptive tracing decided at " + duration_text(each.made.time) + ": " + decision_text(each) + ".\n";
   std::vector<std::string> lines;
   for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)
     if (end > start) lines.push_back(text.substr(start, end - start));

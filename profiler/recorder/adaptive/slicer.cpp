@@ -7,7 +7,8 @@
 namespace ldb::detail {
 namespace {
 
-// A slice is about as long as a request, and ends with one if it can.
+// A slice is about as long as a request. If it can, it ends with the turn in which one ended, and so has the calls
+// around that request too.
 constexpr double shortest_slice_ns = 2e6;
 constexpr double longest_slice_ns = 50e6;
 constexpr std::uint64_t lengths_to_wait_for_a_request = 4;
@@ -22,7 +23,11 @@ constexpr double fewest_kept_events_in_a_second = 80;  // a quiet moment is chea
 constexpr double importance_of_latency = 1.0 / 16;
 constexpr double importance_of_time = 1.0 / 64;
 
-constexpr std::size_t sample_overhead_bytes = 256;
+std::size_t memory_of(const trace::sample& taken) noexcept {
+  std::size_t bytes = sizeof taken;
+  for (const trace::stack_piece& piece : taken.stack) bytes += piece.bytes.size();
+  return bytes;
+}
 
 }  // namespace
 
@@ -52,14 +57,21 @@ void slicer::add(const trace::event& happened) {
   }
   open_.events.push_back(happened);
   const auto wanted_ns = static_cast<std::uint64_t>(std::clamp(usual_latency_ns_, shortest_slice_ns, longest_slice_ns));
-  const std::uint64_t lengths = happened.kind == trace::event_kind::request_end ? 1 : lengths_to_wait_for_a_request;
+  if (happened.kind == trace::event_kind::request_end) open_.worker_of_last_request = happened.worker;
+  const bool is_good_end =
+      happened.kind == trace::event_kind::context_switch && open_.worker_of_last_request == happened.worker;
+  const std::uint64_t lengths = is_good_end ? 1 : lengths_to_wait_for_a_request;
   if (happened.time >= open_.start + lengths * wanted_ns || open_.events.size() == most_events_in_a_slice)
     cut(happened.time);
 }
 
 void slicer::add(const trace::sample& taken) {
   if (!is_sampling_) return output_.add(taken);
-  early_samples_.push_back(taken);
+  const auto own = std::ranges::lower_bound(queue_, taken.time, {}, &slice::end);
+  if (own == queue_.end()) return early_samples_.push_back(taken);
+  own->samples.push_back(taken);
+  own->bytes += memory_of(taken);
+  queued_bytes_ += memory_of(taken);
 }
 
 void slicer::end_pass(std::uint64_t now) {
@@ -93,8 +105,7 @@ void slicer::cut(std::uint64_t now) {
   next.bytes = next.events.size() * sizeof(trace::event) + next.occurrences.size() * sizeof(occurrence);
   std::erase_if(early_samples_, [&](trace::sample& each) {
     if (each.time > next.end) return false;
-    next.bytes += sample_overhead_bytes;
-    for (const trace::stack_piece& piece : each.stack) next.bytes += piece.bytes.size();
+    next.bytes += memory_of(each);
     next.samples.push_back(std::move(each));
     return true;
   });

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -57,6 +58,7 @@ class slicer {
 
     std::uint64_t first_arrival = UINT64_MAX;  // of the requests that end in it
     std::uint64_t longest_latency_ns = 0;
+    std::optional<std::uint16_t> worker_of_last_request{};
     double importance = 0;
 
     bool is_kept = false;
