@@ -4,11 +4,11 @@
 declare -A packages_for=(
   [build]="g++ meson ninja-build pkg-config libboost-context-dev liburing-dev libmimalloc-dev zlib1g-dev libdw-dev
            libcli11-dev libfmt-dev nlohmann-json3-dev robin-map-dev libprotozero-dev gcc-12-plugin-dev
-           systemtap-sdt-dev"
+           systemtap-sdt-dev libssl-dev"
   [demo]="graphviz fonts-dejavu-core redis-tools"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev python3 clang-19 llvm-19-dev lld-19 libclang-rt-19-dev
           googletest libsqlite3-dev gdb cmake make nodejs chromium graphviz fonts-dejavu-core curl wrk
-          bpftrace"
+          bpftrace openssl libhiredis-dev redis-server"
   [bench]="libbenchmark-dev libboost-fiber-dev python3 clang-19 libclang-rt-19-dev uftrace wrk nginx-light gnuplot-nox
            redis-tools"
   [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 mypy git"

@@ -44,6 +44,7 @@ class planner {
     } else if (asked_.makes == product::program) {
       is_linked ? link_linked_runtime() : link_guarded_runtime();
       link_allocator();
+      find_tls_library();
     }
     // In a program on linked stacks the program's own runtime stands in for this one. Libtool says -nostdlib here.
     if (asked_.makes == product::shared_library) link_guarded_runtime();
@@ -214,6 +215,12 @@ class planner {
     add_for_linker({"--emit-relocs", "-z", "now", "--dynamic-list=" + (ldb_.support_folder / "exports.list").string()});
     // A library that was linked against the guarded runtime still names it.
     add_for_linker({"-rpath", ldb_.guarded_library.parent_path().string()});
+  }
+
+  // Only on request, for that folder may hold other libraries that the user does not mean.
+  void find_tls_library() {
+    if (std::ranges::count(made_.arguments, "-lldbrt-tls") != 0)
+      add_for_linker({"-L" + ldb_.guarded_library.parent_path().string()});
   }
 
   // Before the user's libraries, so that all of malloc's family comes from it.
