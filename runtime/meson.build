@@ -32,6 +32,7 @@ runtime_names = [
   'profiling/session.cpp',
   'profiling/thread_list.cpp',
   'profiling/trace_paths.cpp',
+  'profiling/watchdog.cpp',
   'profiling/zones.cpp',
   'request.cpp',
   'result.cpp',
@@ -164,3 +165,8 @@ pkgconfig.generate(
   version: meson.project_version(),
   libraries: malloc_link_args,
 )
+
+meson.override_dependency('ldbrt', ldbrt_dep)
+meson.override_dependency('ldbrt-malloc', ldbrt_malloc_dep)
+
+subdir('tls')

@@ -105,6 +105,7 @@ runtime* runtime::start(const config& wanted) {
     throw;
   }
   if (variables.control) open_control();
+  started->watchdog_.start(variables.stall, variables.ldbprof);
   if (settings.follows_graph && chosen.memory_limit.value_or(0) != 0 && !started->resources().counts_heap())
     warn("the memory limit covers only the stacks. To count the heap, build with ldb-c++ or link ldbrt-malloc");
   return started;
@@ -148,6 +149,7 @@ void runtime::name_remaining_threads() {
 void runtime::shut_down(runtime* ending) noexcept {
   ending->cancel_all();
   const bool threads_ended = ending->wait_for_threads_and_withdraw();
+  ending->watchdog_.stop();
   roster::of_process().leave(*ending);
   const bool workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
   if (!threads_ended) ending->name_remaining_threads();

@@ -8,6 +8,7 @@
 
 #include "runtime/blocking_pool.hpp"
 #include "runtime/io/backend.hpp"
+#include "runtime/profiling/watchdog.hpp"
 #include "sched/scheduler.hpp"
 
 namespace ldb::detail {
@@ -37,6 +38,7 @@ class runtime : public scheduler {
   const std::string backend_reason_;
   const bool allows_control_;
   blocking_pool blocking_;
+  watchdog watchdog_{*this};
 };
 
 // Starts a thread in the caller's runtime. For a kernel thread that is the newest one, or else a default one.

@@ -19,8 +19,8 @@ constexpr std::chrono::microseconds shortest_tick{1};
 constexpr std::chrono::microseconds shortest_sample_period{100};
 constexpr std::chrono::seconds longest_period{1};
 
-constexpr std::chrono::milliseconds shortest_dump_interval{100};
-constexpr std::chrono::hours longest_dump_interval{24};
+constexpr std::chrono::milliseconds shortest_long_period{100};
+constexpr std::chrono::hours longest_long_period{24};
 constexpr std::size_t min_dump_limit = 1 << 10;
 constexpr std::size_t max_dump_limit = std::size_t{1} << 50;
 
@@ -65,10 +65,9 @@ std::optional<profile_mode> parse_profile_mode(std::string_view text) {
   return std::nullopt;
 }
 
-std::optional<std::chrono::nanoseconds> parse_dump_interval(std::string_view text) {
+std::optional<std::chrono::nanoseconds> parse_long_period(std::string_view text) {
   const auto interval = parse_duration(text);
-  return interval && *interval >= shortest_dump_interval && *interval <= longest_dump_interval ? interval
-                                                                                               : std::nullopt;
+  return interval && *interval >= shortest_long_period && *interval <= longest_long_period ? interval : std::nullopt;
 }
 
 std::optional<clock_choice> parse_clock(std::string_view text) {
@@ -99,6 +98,10 @@ std::optional<std::chrono::nanoseconds> parse_tick(std::string_view text) { retu
 
 std::optional<std::chrono::nanoseconds> parse_sample_period(std::string_view text) {
   return parse_switch(text) == false ? std::chrono::nanoseconds{0} : parse_period(text, shortest_sample_period);
+}
+
+std::optional<std::chrono::nanoseconds> parse_stall(std::string_view text) {
+  return parse_switch(text) == false ? std::chrono::nanoseconds{0} : parse_long_period(text);
 }
 
 void require(bool holds, const char* message) {
@@ -144,10 +147,11 @@ environment parse_environment(const std::function<const char*(const char*)>& loo
        std::string{duration_forms} + ", from 100us to 1s; or off");
   read("LDB_CLOCK", found.clock, parse_clock, "auto, precise or monotonic");
   read("LDB_KERNEL_EVENTS", found.kernel_events, parse_kernel_source, "auto, perf, schedstat, rusage or off");
-  read("LDB_DUMP_INTERVAL", found.dump_interval, parse_dump_interval,
+  read("LDB_DUMP_INTERVAL", found.dump_interval, parse_long_period,
        std::string{duration_forms} + ", from 100ms to 24h");
   read("LDB_DUMP_LIMIT", found.dump_limit, size_within(min_dump_limit, max_dump_limit),
        std::string{size_forms} + ", from 1K");
+  read("LDB_STALL", found.stall, parse_stall, std::string{duration_forms} + ", from 100ms to 24h; or off");
   // Whoever sets it at all most likely means to forbid.
   if (const char* const text = lookup("LDB_CONTROL"); text != nullptr && !normalized(text).empty()) {
     found.control = parse_switch(text).value_or(false);

@@ -46,6 +46,7 @@ struct environment {
   std::chrono::nanoseconds dump_interval = std::chrono::seconds{1};
   std::size_t dump_limit = 256 << 20;
   bool control = true;
+  std::chrono::nanoseconds stall = std::chrono::seconds{1};  // zero is off
   std::string graph;
   std::string ldbprof;
 

@@ -48,10 +48,8 @@ class memory_window final : public uncertain_memory {
 template <typename Value>
 Value peek(const void* address) noexcept {
   Value value{};
-  return read_own_memory(reinterpret_cast<std::uintptr_t>(address), std::as_writable_bytes(std::span{&value, 1})) ==
-                 sizeof value
-             ? value
-             : Value{};
+  const std::span<std::byte> bytes = std::as_writable_bytes(std::span{&value, 1});
+  return read_own_memory(reinterpret_cast<std::uintptr_t>(address), bytes) == bytes.size() ? value : Value{};
 }
 
 // What a thread's runner may be changing at this moment.
@@ -86,6 +84,28 @@ record_copy peek_record(const thread_record* place) noexcept {
   const std::size_t count =
       read_own_memory(reinterpret_cast<std::uintptr_t>(place), std::as_writable_bytes(std::span{&bytes, 1}));
   return count == sizeof bytes ? copy_of(bytes, place) : record_copy{};
+}
+
+// Calls `copy` for a few records under the lock, and then `use` without it, for as long as that gives true. Each record
+// goes to the back, so this needs no place in the list between two holds of the lock. It may meet one twice.
+template <typename Copy, typename Use>
+void go_round(thread_registry& registry, Copy copy, Use use) {
+  std::unique_lock lock{registry.lock};
+  std::size_t left = registry.live;
+  lock.unlock();
+  while (left > 0) {
+    std::size_t count = 0;
+    lock.lock();
+    for (; count < std::min({records_at_once, left, registry.live}); ++count) {
+      thread_record& thread = *registry.threads.pop_front();
+      registry.threads.push_back(thread);
+      copy(thread, count);
+    }
+    lock.unlock();
+    left = count > 0 ? left - count : 0;
+    for (std::size_t index = 0; index < count; ++index)
+      if (!use(index)) return;
+  }
 }
 
 class census {
@@ -135,32 +155,24 @@ class census {
     wanted_.tell(state);
   }
 
-  // Each record that it has seen goes to the back, so it needs no place in the list between two holds of the lock.
   void go_through(thread_registry& registry) {
     id_set seen;
     std::vector<listed_thread> some(records_at_once);
-    std::unique_lock lock{registry.lock};
-    std::size_t left = registry.live;
-    lock.unlock();
-    while (left > 0) {
-      std::size_t count = 0;
-      lock.lock();
-      for (; count < std::min({some.size(), left, registry.live}); ++count) {
-        thread_record& thread = *registry.threads.pop_front();
-        registry.threads.push_back(thread);
-        listed_thread& next = some[count];
-        next.copy = copy_of(thread, &thread);
-        next.spawn_site = thread.spawn_site;
-        next.is_pinned = thread.pinned && threads_.size() > 1;
-        next.name_bytes = thread.notes != nullptr ? thread.notes->name.copy(next.name.data(), next.name.size()) : 0;
-      }
-      lock.unlock();
-      left = count > 0 ? left - count : 0;
-      for (const listed_thread& each : std::span{some}.first(count)) {
-        if (!seen.insert(each.copy.id).second) return;
-        tell_thread(each);
-      }
-    }
+    const auto copy = [&](const thread_record& thread, std::size_t index) {
+      listed_thread& next = some[index];
+      next.copy = copy_of(thread, &thread);
+      next.spawn_site = thread.spawn_site;
+      next.is_pinned = thread.pinned && threads_.size() > 1;
+      next.name_bytes = thread.notes != nullptr ? thread.notes->name.copy(next.name.data(), next.name.size()) : 0;
+    };
+    go_round(registry, copy, [&](std::size_t index) {
+      const record_copy& met = some[index].copy;
+      if (wanted_.only_those_involved && !trace::awaits_one_thread(met.waits_in) && !running_.contains(met.id))
+        return true;
+      if (!seen.insert(met.id).second) return false;
+      tell_thread(some[index]);
+      return true;
+    });
   }
 
   void tell_thread(const listed_thread& thread) {
@@ -196,8 +208,8 @@ class census {
 
     state.object = point.object;
     if (point.name != nullptr) state.name = name_at(point.name);
-    const bool is_for_thread = point.why >= trace::reason::join && point.why <= trace::reason::shared_lock;
-    if (!is_for_thread || wanted_.is_for_recording) return tell_state(state, point.why, point.since);
+    if (!trace::awaits_one_thread(point.why) || wanted_.is_for_recording)
+      return tell_state(state, point.why, point.since);
     waits_for_threads_.push_back({copy, state, point.since});
   }
 
@@ -214,8 +226,8 @@ class census {
     return found->second;
   }
 
-  // A wait that was seen before the holders are read, and is still the same afterwards, went on while they were read. So
-  // if such waits form a ring, they all did at one moment. Each kind of lock has its holder in its first word.
+  // A wait that was seen before the holders are read, and is still the same afterwards, went on while they were read.
+  // So if such waits form a ring, they all did at one moment. Each kind of lock has its holder in its first word.
   void tell_waits_for_threads() {
     by_id<trace::thread_id> holders;
     for (const seen_wait& each : waits_for_threads_)
@@ -265,5 +277,20 @@ running_thread find_running(worker& which) noexcept {
 }
 
 void take_census(scheduler& threads, const census_request& wanted) { census{threads, wanted}.take(); }
+
+std::vector<lock_wait> find_lock_waits(scheduler& threads) {
+  std::vector<lock_wait> found;
+  std::array<record_copy, records_at_once> some;
+  const auto copy = [&](const thread_record& thread, std::size_t index) { some[index] = copy_of(thread, &thread); };
+  const auto keep_if_waiting = [&](std::size_t index) {
+    const record_copy& met = some[index];
+    if (trace::awaits_one_thread(met.waits_in) && met.waits_in != trace::reason::join)
+      found.push_back({met.id, met.slot});
+    return true;
+  };
+  for (std::size_t index = 0; index < threads.size(); ++index)
+    go_round(threads.worker_at(index).registry(), copy, keep_if_waiting);
+  return found;
+}
 
 }  // namespace ldb::detail

@@ -10,6 +10,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "profiler/recorder/dictionary.hpp"
 #include "sched/scheduler.hpp"
@@ -34,6 +35,8 @@ struct census_request {
   bool is_for_recording = false;
   std::uint16_t first_worker = 0;  // otherwise they count from this
 
+  bool only_those_involved = false;  // the running threads, and those that wait for a lock or a join
+
   // Gets events of the kinds earlier_thread, earlier_state and earlier_hold, all at time zero. Holds are those of the
   // locks that have waiters.
   std::function<void(const trace::event&)> tell;
@@ -41,5 +44,16 @@ struct census_request {
 
 // One at a time.
 void take_census(scheduler& threads, const census_request& wanted);
+
+// Equal ones are the same wait.
+struct lock_wait {
+  trace::thread_id thread = trace::no_thread;
+  std::uint32_t slot = 0;
+
+  friend auto operator<=>(const lock_wait&, const lock_wait&) = default;
+};
+
+// It reads no stack, and counts as a census.
+std::vector<lock_wait> find_lock_waits(scheduler& threads);
 
 }  // namespace ldb::detail

@@ -1,6 +1,7 @@
 #include "sched/idle_workers.hpp"
 
 #include <mutex>
+#include <utility>
 
 namespace ldb::detail {
 
@@ -13,9 +14,25 @@ idle_workers::idle_workers(std::size_t workers, std::size_t cpus) : max_spinners
 }
 
 std::optional<idle_workers::worker_index> idle_workers::become_busy(worker_index self) noexcept {
-  const std::lock_guard lock{lock_};
+  std::unique_lock lock{lock_};
   assign(self, busy);
-  return count_[watching] == 0 ? rouse() : std::nullopt;
+  const std::optional<worker_index> watcher = count_[watching] == 0 ? rouse() : std::nullopt;
+  futex_signal* const sleeper = std::exchange(sleeper_, nullptr);
+  lock.unlock();
+  if (sleeper != nullptr) [[unlikely]]
+    sleeper->give();
+  return watcher;
+}
+
+bool idle_workers::is_busy(worker_index which) noexcept {
+  const std::lock_guard lock{lock_};
+  return seats_[which].now == busy;
+}
+
+bool idle_workers::signal_at_next_work(futex_signal& sleeper) noexcept {
+  const std::lock_guard lock{lock_};
+  if (count_[busy] == 0) sleeper_ = &sleeper;
+  return count_[busy] == 0;
 }
 
 std::optional<idle_workers::worker_index> idle_workers::call_helper() noexcept {

@@ -17,6 +17,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/futex.hpp"
+
 namespace ldb::detail {
 
 class idle_workers {
@@ -36,6 +38,11 @@ class idle_workers {
   // True if it must watch. `recently_active` offers to, so that workers that alternate between short jobs and short
   // rests need not wake each other for it.
   [[nodiscard]] bool rest(worker_index self, bool recently_active) noexcept;
+
+  // For a watchdog. A worker that is not busy runs no thread. While none is, the second gives true, and the next to
+  // become busy gives the signal.
+  bool is_busy(worker_index which) noexcept;
+  [[nodiscard]] bool signal_at_next_work(futex_signal& sleeper) noexcept;
 
   // A hint that costs one load: some worker rests, and none is searching.
   bool could_help() const noexcept { return could_help_.load(relaxed); }
@@ -58,6 +65,7 @@ class idle_workers {
   std::array<std::size_t, 4> count_{};  // by role
   std::vector<seat> seats_;
   std::vector<worker_index> resting_;  // roughly, the one with the warmest caches last
+  futex_signal* sleeper_ = nullptr;
 };
 
 }  // namespace ldb::detail

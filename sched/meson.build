@@ -5,6 +5,7 @@ cxx.has_header('sys/sdt.h', required: true)
 sched_names = [
   'blocking_graph.cpp',
   'census.cpp',
+  'debugger_view.cpp',
   'gauge.cpp',
   'idle_workers.cpp',
   'lifecycle.cpp',

@@ -68,6 +68,12 @@ class worker : private context_entry {
   thread_registry& registry() noexcept { return registry_; }
   const counters& counted() const noexcept { return counters_; }
 
+  // It changes at each switch, and at a yield that finds no other thread to run.
+  [[gnu::no_sanitize_thread]] std::uint64_t progress() const noexcept {
+    const auto left = static_cast<std::uint32_t>(__atomic_load_n(&switches_until_upkeep_, __ATOMIC_RELAXED));
+    return counters_.switches.load(relaxed) << 32 | left;
+  }
+
   // For a census, which reads it as uncertain memory.
   const void* place_of_running() const noexcept { return static_cast<const void*>(&running_); }
 

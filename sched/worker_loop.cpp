@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/check.hpp"
+#include "sched/debugger_view.hpp"
 #include "sched/lifecycle.hpp"
 #include "sched/park.hpp"
 #include "sched/scheduler.hpp"
@@ -49,6 +50,7 @@ worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io)
 }
 
 void worker::run() noexcept {
+  const debugger_entry shown{index_, registry_, place_of_running()};
   ldb_current_worker = this;
   errno_ = &errno;
   locks_held_ = &ldb_locks_held;

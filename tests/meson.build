@@ -9,8 +9,13 @@ subdir('unit')
 subdir('runtime')
 subdir('policy')
 subdir('always_on')
+subdir('debugging')
 subdir('project')
 subdir('toolchain')
+
+if has_tls
+  subdir('tls')
+endif
 
 if has_linked_library
   subdir('linked')

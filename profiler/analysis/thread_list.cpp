@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "profiler/analysis/id_map.hpp"
+#include "profiler/analysis/ranking.hpp"
 #include "profiler/analysis/sampled_place.hpp"
 #include "profiler/analysis/trace_pass.hpp"
 
@@ -126,17 +127,16 @@ class thread_lister {
   void rank(std::vector<thread_group>& groups, std::vector<std::vector<known_thread*>>& members) {
     std::vector<std::size_t> order(groups.size());
     for (std::size_t index = 0; index < order.size(); ++index) order[index] = index;
-    std::ranges::stable_sort(order, {}, [&](std::size_t index) {
+    std::ranges::sort(order, {}, [&](std::size_t index) {
       const bool holds = holds_awaited_lock(members[index].front()->listed.id);
       return std::tuple{groups[index].activity != thread_activity::running, !holds, !waits_for_lock(groups[index].why),
-                        ~members[index].size()};
+                        ~members[index].size(), index};
     });
 
     std::vector<thread_group> ranked;
     for (const std::size_t index : order) {
       thread_group& next = ranked.emplace_back(std::move(groups[index]));
-      std::ranges::stable_sort(members[index], std::greater{},
-                               [](const known_thread* each) { return each->listed.age_ns; });
+      rank_by(members[index], [](const known_thread* each) { return each->listed.age_ns; });
       next.awaited = members[index].front()->listed.waits_for;
       for (known_thread* const each : members[index]) {
         each->group = ranked.size() - 1;

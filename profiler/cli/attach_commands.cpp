@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <iostream>
 #include <sstream>
 
 #include "profiler/analysis/thread_list.hpp"
@@ -154,6 +155,15 @@ int run_threads(const arguments& given) {
     print(given.json ? exporting::thread_list_json(list) : exporting::thread_list_text(list, groups));
   } catch (const trace::format_error& error) {
     throw command_error{fmt::format("the answer of process {} {}", process.process(), error.what())};
+  }
+  return 0;
+}
+
+int run_describe(const std::vector<std::uint64_t>& threads) {
+  try {
+    print(exporting::chosen_threads_text(analysis::list_threads(std::cin, *analysis::make_file_symbolizer()), threads));
+  } catch (const trace::format_error& error) {
+    throw command_error{fmt::format("the list of threads {}", error.what())};
   }
   return 0;
 }

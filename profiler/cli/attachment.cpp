@@ -96,7 +96,8 @@ bool has_ended(const process_status& status) {
 std::set<std::string> socket_inodes_of(long process) {
   std::set<std::string> inodes;
   std::error_code failed;
-  for (std::filesystem::directory_iterator next{folder_of(process) + "/fd", failed}, end; !failed && next != end; next.increment(failed)) {
+  for (std::filesystem::directory_iterator next{folder_of(process) + "/fd", failed}, end; !failed && next != end;
+       next.increment(failed)) {
     std::error_code gone;
     const std::string target = std::filesystem::read_symlink(next->path(), gone).string();
     constexpr std::string_view start = "socket:[";
@@ -117,7 +118,8 @@ std::set<std::string> socket_names_of(const process_status& status) {
     const std::size_t inode = line.rfind(' ', place - 1) + 1;
     names_by_inode.emplace(line.substr(inode, place - inode), line.substr(place + 2));
   }
-  const std::set<std::string> own = names_by_inode.size() > few_sockets ? socket_inodes_of(status.id) : std::set<std::string>{};
+  const std::set<std::string> own =
+      names_by_inode.size() > few_sockets ? socket_inodes_of(status.id) : std::set<std::string>{};
   std::set<std::string> names;
   for (const auto& [inode, name] : names_by_inode)
     if (own.empty() || own.contains(inode)) names.insert(name);

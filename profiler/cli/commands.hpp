@@ -1,6 +1,7 @@
 // What each command does once its arguments are parsed. Each returns the exit status, or throws command_error.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,6 +49,7 @@ analysis::report read_report(const arguments& given, analysis::report_options op
 int run_record(const arguments& given);
 int run_dump(const arguments& given);
 int run_threads(const arguments& given);
+int run_describe(const std::vector<std::uint64_t>& threads);
 int run_report(const arguments& given);
 int run_explain(const arguments& given);
 int run_functions(const arguments& given);

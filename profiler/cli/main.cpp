@@ -182,6 +182,12 @@ int run(int count, char** words) {
   add_value(threads, "--limit", given.limit, "How many groups the text lists; 0 for all")->type_name("COUNT");
   threads->add_flag("--json", given.json, "Print every group and thread as JSON");
 
+  std::vector<std::uint64_t> described;
+  CLI::App* const describe =
+      app.add_subcommand("describe", "For the runtime's reports: print these threads of the list on the input")
+          ->group("");
+  describe->add_option("THREAD", described)->required();
+
   try {
     app.parse(count, words);
   } catch (const CLI::Success& done) {
@@ -199,6 +205,7 @@ int run(int count, char** words) {
   if (*record) return run_record(given);
   if (*dump) return run_dump(given);
   if (*threads) return run_threads(given);
+  if (*describe) return run_describe(described);
   if (*report) return run_report(given);
   if (*explain) return run_explain(given);
   if (*functions) return run_functions(given);

@@ -105,7 +105,7 @@ nlohmann::ordered_json frames_json(const analysis::call_site& site) {
 
 nlohmann::ordered_json group_json(const analysis::thread_group& group) {
   using ordered = nlohmann::ordered_json;
-  const auto or_null = [](bool is_known, auto value) { return is_known ? ordered(value) : ordered(); };
+  const auto or_null = [](bool is_known, const auto& value) { return is_known ? ordered(value) : ordered(); };
   ordered object{{"count", group.threads.size()},
                  {"state", activity_keys[static_cast<std::size_t>(group.activity)]},
                  {"reason", or_null(trace::is_wait(group.why), trace::to_string(group.why))},
@@ -152,6 +152,20 @@ std::string thread_list_text(const analysis::thread_list& list, std::size_t most
     text += fmt::format("\nand {}; --limit 0 lists all\n", count_text(list.groups.size() - most_groups, "more group"));
   for (const std::string& warning : list.warnings) text += '\n' + printable(warning) + ".\n";
   return text;
+}
+
+std::string chosen_threads_text(const analysis::thread_list& list, const std::vector<trace::thread_id>& chosen) {
+  const auto is_chosen = [&](const analysis::listed_thread& each) { return std::ranges::count(chosen, each.id) != 0; };
+  std::string text;
+  for (const auto& cycle : list.cycles)
+    if (std::ranges::any_of(cycle, is_chosen, &analysis::cycle_link::thread)) text += cycle_text(list, cycle);
+  for (const analysis::thread_group& group : list.groups)
+    if (std::ranges::any_of(group.threads, is_chosen)) text += group_text(group);
+  for (const std::string& warning : list.warnings) text += printable(warning) + ".\n";
+
+  std::string indented;
+  for (const char letter : text) indented.append(indented.empty() || indented.back() == '\n' ? 2 : 0, ' ') += letter;
+  return indented;
 }
 
 std::string thread_list_json(const analysis::thread_list& list) {

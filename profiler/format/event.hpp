@@ -180,6 +180,9 @@ struct event {
 
 constexpr bool is_wait(reason why) noexcept { return why > reason::yield; }
 
+// One that a certain thread can end: the one that is joined, or a lock's holder.
+constexpr bool awaits_one_thread(reason why) noexcept { return why >= reason::join && why <= reason::shared_lock; }
+
 // Of an earlier_state.
 constexpr reason earlier_reason(const event& told) noexcept {
   return static_cast<reason>(told.detail & ~age_is_at_most);

@@ -94,8 +94,7 @@ class control_socket {
   atomic<bool> is_closing_{false};
 
   // That thread's, while it runs.
-  atomic<int> spare_{
-      -1};  // given up for a client when no descriptor is free, which is a time when one is likely to come
+  atomic<int> spare_{-1};  // given up for a client when no descriptor is free
   std::array<client, most_clients> clients_;
 };
 
@@ -147,7 +146,8 @@ void control_socket::open() {
 
 void control_socket::close() {
   const std::lock_guard lock{mutex_};
-  if (users_ == 0 || --users_ > 0) return;
+  if (users_ == 0) return;
+  if (--users_ > 0) return;
   is_closing_.store(true, release);
   if (listener_) shutdown(listener_.get(), SHUT_RDWR);
   if (thread_.joinable()) thread_.join();

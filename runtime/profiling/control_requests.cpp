@@ -29,8 +29,8 @@ constexpr std::size_t sent_piece_bytes = 128 << 10;
 constinit atomic<std::size_t> unsent_bytes{0};
 const in_forked_child forget_unsent{[] { unsent_bytes.store(0, relaxed); }};
 
-// Between the drain, which must not wait, and the client's kernel thread. A client that falls too far behind gets a trace
-// that is cut short.
+// Between the drain, which must not wait, and the client's kernel thread. A client that falls too far behind gets a
+// trace that is cut short.
 class send_queue final : public destination {
  public:
   ~send_queue() override {

@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <climits>
+#include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "base/check.hpp"
 #include "profiler/recorder/loaded_modules.hpp"
@@ -51,19 +54,24 @@ int start(pid_t& child, const std::string& program, std::vector<std::string>& ar
   return error;
 }
 
-ldbprof_outcome wait_for(pid_t child) {
+ldbprof_outcome wait_for(pid_t child, const std::function<bool()>& gives_up) {
   int status = 0;  // stays so if the program ignores SIGCHLD, or reaps its children itself
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  pid_t ended = 0;
+  while (gives_up && (ended = waitpid(child, &status, WNOHANG)) == 0 && !gives_up())
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+  if (gives_up && ended == 0) kill(child, SIGKILL);
+  while (ended == 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   return status == 0 ? ldbprof_outcome::succeeded : ldbprof_outcome::failed;
 }
 
 }  // namespace
 
-ldbprof_outcome run_ldbprof(const std::string& chosen, std::vector<std::string> arguments, int input, int output) {
+ldbprof_outcome run_ldbprof(const std::string& chosen, std::vector<std::string> arguments, int input, int output,
+                            const std::function<bool()>& gives_up) {
   for (const std::string& program : chosen.empty() ? places_to_look() : std::vector{chosen}) {
     pid_t child = 0;
     const int error = start(child, program, arguments, input, output);
-    if (error == 0) return wait_for(child);
+    if (error == 0) return wait_for(child, gives_up);
     if (!chosen.empty()) warn("cannot run LDB_PROF=" + in_quotes(chosen) + ": " + error_text(error));
   }
   return ldbprof_outcome::not_found;

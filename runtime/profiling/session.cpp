@@ -95,7 +95,8 @@ class session {
 
   std::mutex mutex_;
   atomic<bool> has_read_variables_{false};
-  environment variables_;  // as last read. A client's kernel thread must not read them, for the program may be setting one
+  environment
+      variables_;  // as last read. A client's kernel thread must not read them, for the program may be setting one
   observation observing_;
   bool has_clock_ = false;
   trace::process_info process_;  // what is known of the recorder
@@ -261,7 +262,8 @@ observation session::start_profiling(const environment& variables, std::size_t w
   variables_ = variables;
   has_read_variables_.store(true, release);
   observing_.samples = variables.sample_period.count() > 0;
-  observing_.takes_signal = observing_.samples && (variables.profile != profile_mode::off || !sampler::is_signal_awaited());
+  observing_.takes_signal =
+      observing_.samples && (variables.profile != profile_mode::off || !sampler::is_signal_awaited());
   return observing_;
 }
 

@@ -73,15 +73,20 @@ void sample_long_turns(scheduler& threads, std::uint16_t first_number, std::vect
 }  // namespace
 
 // It has a dictionary of its own, so that a look leaves the process's as it was.
-std::string list_threads() {
+std::string list_threads(const listing_options& options) {
   const auto names = std::make_unique<dictionary>();
   prologue states;
   std::vector<trace::sample> samples;
-  census_request wanted{.names = *names, .tell = [&](const trace::event& told) { states.add({&told, 1}); }};
+  const auto tell = [&](const trace::event& told) {
+    states.add({&told, 1});
+    if (options.see) options.see(told);
+  };
+  census_request wanted{.names = *names, .only_those_involved = options.only_those_involved, .tell = tell};
   roster::of_process().visit([&](scheduler& threads) {
     wanted.now = cycle_count();
     take_census(threads, wanted);
-    if (threads.settings().observing.samples) sample_long_turns(threads, wanted.first_worker, samples);
+    if (options.takes_samples && threads.settings().observing.samples)
+      sample_long_turns(threads, wanted.first_worker, samples);
     wanted.first_worker += static_cast<std::uint16_t>(threads.size());
   });
 
