@@ -58,4 +58,9 @@ static_library('knot-flags', knot_sources, dependencies: ldbrt_dep, implicit_inc
 
 open_loop = executable('open_loop', 'open_loop.cpp', implicit_include_directories: false)
 
+hiredis_dep = dependency('hiredis', required: false)
+if hiredis_dep.found()
+  redis_client = executable('redis_client', 'redis_client.cpp', dependencies: [ldbrt_dep, hiredis_dep], implicit_include_directories: false)
+endif
+
 subdir('gallery')

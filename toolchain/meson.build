@@ -168,3 +168,30 @@ if has_linked_library
   )
   driver_link_needs += static_library('ldbrt-linked', linked_objects, link_whole: inference_lib, install: true, install_dir: support_folder)
 endif
+
+# For gdb and CMake.
+
+install_data('gdb/ldb_gdb.py', install_dir: get_option('datadir') / 'ldbrt')
+
+cmake_folder = get_option('libdir') / 'cmake/ldbrt'
+cmake_config = configuration_data({
+  'version': meson.project_version(),
+  'library': get_option('default_library') == 'static' ? 'libldbrt.a' : 'libldbrt.so',
+  'is_static': get_option('default_library') == 'static' ? 'TRUE' : 'FALSE',
+  'user_args': ';'.join(user_args),
+})
+foreach folder : ['bindir', 'includedir']
+  cmake_config.set(
+    'libdir_to_' + folder,
+    run_command('realpath', '-ms', '--relative-to=' + libdir, get_option('prefix') / get_option(folder), check: true).stdout().strip(),
+  )
+endforeach
+foreach name : ['ldbrtConfig.cmake', 'ldbrtConfigVersion.cmake']
+  configure_file(
+    input: 'cmake' / name + '.in',
+    output: name,
+    format: 'cmake@',
+    configuration: cmake_config,
+    install_dir: cmake_folder,
+  )
+endforeach

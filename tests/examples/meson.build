@@ -65,6 +65,18 @@ foreach name, build : {'uring': knot, 'epoll': knot, 'pthreads': knot_pthreads}
   endforeach
 endforeach
 
+if hiredis_dep.found()
+  test(
+    'redis_client',
+    python3,
+    args: ['-B', files('redis_client_test.py')],
+    env: {'REDIS_CLIENT': redis_client.full_path()},
+    depends: redis_client,
+    suite: 'examples',
+    timeout: 300,
+  )
+endif
+
 # The gallery again, as pkg-config would build it.
 plain_gallery_library = static_library('gallery', '../../examples/gallery/gallery.cpp', dependencies: ldbrt_dep, implicit_include_directories: false)
 plain_gallery = []

@@ -11,6 +11,24 @@ from pathlib import Path
 
 SOURCE = Path(os.environ["SOURCE_ROOT"])
 FOREIGN = ("LDB_", "LD_LIBRARY_PATH", "PKG_CONFIG")
+GUIDES_MAIN = """
+#include <fcntl.h>
+#include <cassert>
+int main() {
+  ldb::run([] {
+    int ends[2];
+    assert(pipe2(ends, O_NONBLOCK) == 0 && is_known("127.0.0.1"));
+    ldb::scope threads;
+    for (int index = 0; index < 50; ++index)
+      threads.spawn([index] { assert(keeps_its_user(std::to_string(index))), restock(); });
+    threads.spawn([&] { ldb::sleep_for(5ms), assert(write(ends[1], "x", 1) == 1); });
+    char letter = 0;
+    assert(read_foreign(ends[0], &letter, 1) == 1 && letter == 'x');
+    threads.join();
+    assert(stock == 50);
+  });
+}
+"""
 
 
 def run(*command, **variables):
@@ -81,6 +99,37 @@ class Install(unittest.TestCase):
         libraries = run("ldd", self.build(source, "ldbrt", "ldbrt-malloc")).stdout
         self.assertLess(libraries.index("libldbrt-malloc"), libraries.index("libc.so"))
         self.assertIn("libmimalloc", libraries)
+
+    def test_cmake_finds_it_and_its_program_is_diagnosed(self):
+        project = self.folder / "project"
+        project.mkdir()
+        shutil.copy(SOURCE / "tests/project/recorded.cpp", project)
+        (project / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.16)\nproject(app CXX)\nfind_package(ldbrt 0.1 REQUIRED)\n"
+            "add_executable(app recorded.cpp)\ntarget_link_libraries(app ldbrt::ldbrt ldbrt::malloc)\n"
+        )
+        run("cmake", "-S", project, "-B", project / "out", f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_CXX_FLAGS=-g")
+        run("cmake", "--build", project / "out")
+        program = project / "out/app"
+        report = run(program, "lock", LDB_PROFILE="1", LDB_OUTPUT=f"{program}.ldb", PATH="/nonexistent").stderr
+        self.assertRegex(report, r"\d+% +.*hold_for_long\(\) +recorded\.cpp:\d+")
+        self.assertIn("libldbrt-malloc", run("ldd", program).stdout)
+
+    def test_the_tls_pages_code_links_both_ways(self):
+        if not (self.modules / "ldbrt-tls.pc").exists():
+            self.skipTest("built without OpenSSL")
+        source = self.folder / "secure.cpp"
+        code = re.search(r"```cpp\n(.*?)```", (SOURCE / "docs/tls.md").read_text(), re.DOTALL)[1]
+        source.write_text(code + 'int main() { return ldb::run([] { return greet("nonsense") ? 1 : 0; }); }\n')
+        run(self.build(source, "ldbrt-tls"))
+        run(self.prefix / "bin/ldb-c++", source, "-lldbrt-tls", "-o", self.folder / "secure")
+        run(self.folder / "secure")
+
+    def test_the_porting_guides_code_does_what_it_says(self):
+        source = self.folder / "guide.cpp"
+        code = re.findall(r"```cpp\n(.*?)```", (SOURCE / "docs/porting.md").read_text(), re.DOTALL)
+        source.write_text("".join(code) + GUIDES_MAIN)
+        run(self.build(source, "ldbrt"))
 
     def test_each_public_header_stands_alone(self):
         headers = [path for path in (self.prefix / "include").rglob("*.hpp") if path.parent.name != "detail"]
