@@ -4,11 +4,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <ldb/detail/atomic.hpp>
 
 #include "base/clock.hpp"
+#include "base/race_detector.hpp"
 
 namespace ldb::detail {
 
@@ -22,10 +24,12 @@ class futex_signal {
 
   // False if the deadline came first.
   bool take(instant deadline = never) noexcept {
-    const timespec limit = to_timespec(deadline);
     for (std::uint32_t seen = empty; word_.compare_exchange_strong(seen, sleeping, acquire) || seen != given;) {
       if (deadline != never && monotonic_now() >= deadline) return false;
-      call(FUTEX_WAIT_BITSET_PRIVATE, sleeping, deadline == never ? nullptr : &limit);
+      // ThreadSanitizer holds a signal back until the next call that it intercepts, such as one for the time.
+      const instant until = race_detector::is_present() ? std::min(deadline, monotonic_now() + signal_delay) : deadline;
+      const timespec limit = to_timespec(until);
+      call(FUTEX_WAIT_BITSET_PRIVATE, sleeping, until == never ? nullptr : &limit);
     }
     word_.exchange(empty, acquire);
     return true;
@@ -33,6 +37,8 @@ class futex_signal {
 
  private:
   enum : std::uint32_t { empty, sleeping, given };
+
+  static constexpr std::int64_t signal_delay = second;
 
   void call(int operation, std::uint32_t value, const timespec* limit) noexcept {
     const int saved_errno = errno;

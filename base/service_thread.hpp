@@ -6,6 +6,8 @@
 #include <thread>
 #include <utility>
 
+#include "base/race_detector.hpp"
+
 namespace ldb::detail {
 
 class signals_blocked {
@@ -28,6 +30,7 @@ template <typename Function>
 std::thread start_service_thread(const char* name, Function function) {
   const signals_blocked inherited_by_the_thread;
   return std::thread{[name, function = std::move(function)]() mutable {
+    const race_detector::hidden own_work;
     pthread_setname_np(pthread_self(), name);
     function();
   }};

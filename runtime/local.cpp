@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/immortal.hpp"
+#include "base/race_detector.hpp"
 #include "sched/worker.hpp"
 
 namespace ldb::detail {
@@ -30,6 +31,7 @@ key_allocator& keys() {
 }  // namespace
 
 local_key::local_key() {
+  const race_detector::hidden own_work;
   key_allocator& all = keys();
   const std::lock_guard lock{all.lock};
   serial_ = ++all.serials;
@@ -43,6 +45,7 @@ local_key::local_key() {
 }
 
 local_key::~local_key() {
+  const race_detector::hidden own_work;
   key_allocator& all = keys();
   const std::lock_guard lock{all.lock};
   all.free_indices.push_back(index_);

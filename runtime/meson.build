@@ -12,6 +12,7 @@ runtime_names = [
   'io/epoll_reactor.cpp',
   'io/operations.cpp',
   'io/provided_buffers.cpp',
+  'io/race_order.cpp',
   'io/reception.cpp',
   'io/signals.cpp',
   'io/uring_queues.cpp',

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "base/immortal.hpp"
+#include "base/race_detector.hpp"
 #include "profiler/recorder/dictionary.hpp"
 #include "profiler/recorder/recorder.hpp"
 #include "sched/worker.hpp"
@@ -50,6 +51,7 @@ std::uint64_t take_arrival(const detail::recorder& active) noexcept {
 }
 
 trace::name_id id_of(std::string_view name) noexcept {
+  const detail::race_detector::hidden own_work;
   detail::worker* const here = detail::worker::current();
   return here != nullptr ? here->observing().ids().request_name(name)
                          : detail::dictionary::of_process().request_name(name);

@@ -10,6 +10,7 @@
 #include "base/cpu_count.hpp"
 #include "base/fork.hpp"
 #include "base/immortal.hpp"
+#include "base/race_detector.hpp"
 #include "profiler/recorder/recorder.hpp"
 #include "runtime/io/signals.hpp"
 #include "runtime/profiling/control.hpp"
@@ -82,6 +83,7 @@ runtime::runtime(const config& chosen, const scheduler_settings& settings, chose
       blocking_{static_cast<std::size_t>(chosen.blocking_threads)} {}
 
 runtime* runtime::start(const config& wanted) {
+  const race_detector::hidden own_work;
   const environment variables = read_environment();
   const config chosen = resolved(wanted, variables);
   const std::size_t cpus = allowed_cpus();
@@ -148,10 +150,18 @@ void runtime::name_remaining_threads() {
 
 void runtime::shut_down(runtime* ending) noexcept {
   ending->cancel_all();
-  const bool threads_ended = ending->wait_for_threads_and_withdraw();
-  ending->watchdog_.stop();
-  roster::of_process().leave(*ending);
-  const bool workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
+  bool threads_ended = false;
+  bool workers_ended = false;
+  {
+    const race_detector::hidden own_work;
+    threads_ended = ending->wait_for_threads_and_withdraw();
+    ending->watchdog_.stop();
+    roster::of_process().leave(*ending);
+    workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
+  }
+  race_detector::receive(static_cast<scheduler*>(ending));
+
+  const race_detector::hidden own_work;
   if (!threads_ended) ending->name_remaining_threads();
   ending->blocking_.stop();
   if (workers_ended) close_rings_of(*ending);
@@ -248,6 +258,7 @@ void running_runtime::start_main(task& body) {
 
 ldb::statistics ldb::stats() {
   using namespace detail;
+  const race_detector::hidden own_work;
   statistics all;
   if (const worker* const here = worker::current()) {
     all = runtime::of(*here).stats();

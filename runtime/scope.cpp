@@ -41,6 +41,7 @@ void scope::member::finish() noexcept {
     thrown = nullptr;
     lock.lock();
   }
+  detail::race_detector::publish(&owner->lock_);
   if (being_joined) return;
   owner->members_.remove(*this);
   lock.unlock();
@@ -78,6 +79,7 @@ result<void> scope::join_members(deadline until, detail::cancellation mode) {
     members_.remove(*oldest);
     delete oldest;
   }
+  detail::race_detector::receive(&lock_);
   return {};
 }
 

@@ -20,6 +20,6 @@ int this_thread::worker() noexcept {
   return here != nullptr ? static_cast<int>(here->index()) : -1;
 }
 
-bool this_thread::cancelled() noexcept { return detail::current_thread().slot.cancel_requested(); }
+bool this_thread::cancelled() noexcept { return detail::is_cancelled(); }
 
 }  // namespace ldb

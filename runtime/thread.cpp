@@ -20,7 +20,9 @@ namespace ldb::detail {
     throw std::system_error{std::make_error_code(std::errc::resource_deadlock_would_occur),
                             "ldb: a thread joined itself"};
   if (fails_as_cancelled(mode)) return errc::cancelled;
-  return to_result(join_thread(thread, to_instant(until), mode == cancellation::honoured));
+  const outcome how = join_thread(thread, to_instant(until), mode == cancellation::honoured);
+  if (how == outcome::woken) race_detector::receive(&thread.joining);
+  return to_result(how);
 }
 
 void detach_task(task& body) noexcept { detach_thread(thread_record::of(body)); }

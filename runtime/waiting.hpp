@@ -30,7 +30,7 @@ inline blocking_point point_at(trace::reason why, const void* object, label name
 // A cancelled thread's waits fail even where they could succeed, so that its loops end. They yield first, so that a
 // loop that ignores the failure does not hog its worker.
 inline bool fails_as_cancelled(cancellation mode = cancellation::honoured) noexcept {
-  if (mode == cancellation::ignored || !current_thread().slot.cancel_requested()) [[likely]]
+  if (mode == cancellation::ignored || !is_cancelled()) [[likely]]
     return false;
   yield_thread();
   return true;

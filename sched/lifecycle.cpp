@@ -5,6 +5,7 @@
 
 #include "base/backoff.hpp"
 #include "base/check.hpp"
+#include "base/race_detector.hpp"
 #include "profiler/recorder/dictionary.hpp"
 #include "sched/park.hpp"
 #include "sched/scheduler.hpp"
@@ -21,6 +22,7 @@ namespace {
 // site, which must be the same chain whether the thread is tracked or not.
 [[gnu::cold, gnu::noinline]] trace::chain_id observe_spawn(thread_record& thread, const tick_clock& clock,
                                                            std::uint32_t weight) {
+  const race_detector::hidden own_work;
   thread_state& parent = *current_thread().state;
   if (const std::uint64_t request = parent.requests.current()) notes_of(thread).request = request;
   const trace::chain_id site = current_chain(parent);
@@ -33,6 +35,7 @@ namespace {
 
 [[gnu::cold, gnu::noinline]] void record_spawn(const thread_record& thread, trace::chain_id site,
                                                bool pinned) noexcept {
+  const race_detector::hidden own_work;
   const thread_notes* const notes = thread.notes;
   record_event({.kind = trace::event_kind::spawn,
                 .detail = pinned ? std::uint8_t{trace::spawned_pinned} : std::uint8_t{0},
@@ -88,7 +91,10 @@ LDB_BESIDE_THREAD_MAIN transfer end_thread(thread_record& self) noexcept {
   state.locals.destroy_all();
   body.finish();
 
-  thread_registry& registry = self.home->owner().worker_at(self.registry).registry();
+  scheduler& owner = self.home->owner();
+  race_detector::publish(&self.joining);
+  race_detector::publish(&owner);  // for the runtime's end
+  thread_registry& registry = owner.worker_at(self.registry).registry();
   bool tracked = self.tracked;
   thread_record* successor = nullptr;
   const join_state found = announce_end(self, registry);
@@ -106,10 +112,12 @@ LDB_BESIDE_THREAD_MAIN transfer end_thread(thread_record& self) noexcept {
     self.joining.store(join_state::finished, release);
     if (settled && release_to(worker::current(), joiner)) successor = &joiner;
   } else if (found == join_state::detached) {
+    race_detector::receive(&self.joining);
     if (body.error) terminate_for_exception(self);
     body.drop_result();
     state.locals.destroy_all();
     tracked = self.tracked;
+    race_detector::publish(&owner);
     {
       const std::lock_guard lock{registry.lock};
       registry.remove(self);
@@ -126,7 +134,8 @@ void start_thread(scheduler& owner, thread_record& thread, const start_options& 
   if (here != nullptr && &here->owner() != &owner) [[unlikely]]
     here = nullptr;
 
-  if (!options.name.empty()) notes_of(thread).name = options.name;
+  if (!options.name.empty() || race_detector::is_present()) [[unlikely]]
+    notes_of(thread).name = options.name;
   const observation& observing = owner.settings().observing;
   const bool is_sampled = here == nullptr || here->observing().count_point();
   trace::chain_id site = trace::no_chain;
@@ -140,6 +149,9 @@ void start_thread(scheduler& owner, thread_record& thread, const start_options& 
   } else {
     owner.stacks().reserve(1);
   }
+
+  if (race_detector::is_present()) [[unlikely]]
+    thread.notes->sanitizer_thread = make_sanitizer_thread(thread.notes->name.c_str());
 
   worker& first = options.worker ? owner.worker_at(*options.worker % owner.size())
                   : here         ? *here
@@ -205,9 +217,11 @@ outcome join_thread(thread_record& thread, instant until, bool cancellable) noex
 }
 
 void detach_thread(thread_record& thread) noexcept {
+  race_detector::publish(&thread.joining);
   join_state seen = join_state::running;
   if (thread.joining.compare_exchange_strong(seen, join_state::detached, acq_rel, acquire)) return;
   LDB_CHECK(seen == join_state::finished, "a thread was detached while another joined it");
+  race_detector::receive(&thread.joining);
   if (thread.body().error) terminate_for_exception(thread);
   delete &thread.body();
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/fork.hpp"
+#include "base/race_detector.hpp"
 #include "profiler/recorder/dictionary.hpp"
 #include "profiler/recorder/own_memory.hpp"
 #include "profiler/recorder/recorder.hpp"
@@ -174,6 +175,7 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
 
 [[gnu::noinline]] bool observer::on_switch(thread_state* from, bool from_is_tracked, thread_record* to,
                                            const blocking_point& point) noexcept {
+  const race_detector::hidden own_work;
   const bool is_recorded = records();
   const std::uint64_t trace_time = is_recorded ? trace_clock_.after() : 0;
   if (is_recorded) {
@@ -248,6 +250,7 @@ bool caller_records() noexcept {
 }
 
 [[gnu::noinline]] bool introduce_kernel_thread() noexcept {
+  const race_detector::hidden own_work;
   static constinit thread_local const recorder* introduced_to = nullptr;
   if (!recording.load(acquire)) return false;
   recorder* const destination = active_recorder();
@@ -259,6 +262,7 @@ bool caller_records() noexcept {
 }
 
 [[gnu::noinline]] std::uint64_t record_off_worker(trace::event happened) noexcept {
+  const race_detector::hidden own_work;
   return introduce_kernel_thread() ? active_recorder()->record_from_kernel_thread(happened) : 0;
 }
 

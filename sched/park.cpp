@@ -6,20 +6,16 @@
 
 namespace ldb::detail {
 
-[[gnu::noinline]] outcome pending_wait::park_with_clock(const blocking_point& point, instant until, bool cancellable,
-                                                        thread_record* successor) noexcept {
-  if (thread_.is_kernel_thread()) {
-    park_kernel_thread(point, until);
-    return thread_.slot.last_outcome();
-  }
+[[gnu::noinline]] void pending_wait::park_with_clock(const blocking_point& point, instant until, bool cancellable,
+                                                     thread_record* successor) noexcept {
+  const race_detector::hidden own_work;
+  if (thread_.is_kernel_thread()) return park_kernel_thread(point, until);
 
   worker& first = *thread_.home;
   timer deadline{&thread_, ticket_};
   first.add_timer(deadline, until);
   first.park(point, ticket_, cancellable, successor);
-  const outcome how = thread_.slot.last_outcome();
-  if (how != outcome::timed_out) first.timers().remove(deadline);
-  return how;
+  if (thread_.slot.last_outcome() != outcome::timed_out) first.timers().remove(deadline);
 }
 
 [[gnu::noinline]] void pending_wait::park_kernel_thread(const blocking_point& point, instant until) noexcept {

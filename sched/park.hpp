@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include "base/clock.hpp"
+#include "base/race_detector.hpp"
 #include "sched/worker.hpp"
 
 namespace ldb::detail {
@@ -35,15 +36,17 @@ class pending_wait {
   // `successor` was taken from this worker's queue, and runs next.
   outcome park(const blocking_point& point, instant until, bool cancellable,
                thread_record* successor = nullptr) noexcept {
-    if (until != never || thread_.is_kernel_thread()) [[unlikely]]
-      return park_with_clock(point, until, cancellable, successor);
-    thread_.home->park(point, ticket_, cancellable, successor);
+    if (until != never || thread_.is_kernel_thread()) [[unlikely]] {
+      park_with_clock(point, until, cancellable, successor);
+    } else {
+      thread_.home->park(point, ticket_, cancellable, successor);
+    }
+    race_detector::receive(&thread_.slot);
     return thread_.slot.last_outcome();
   }
 
  private:
-  outcome park_with_clock(const blocking_point& point, instant until, bool cancellable,
-                          thread_record* successor) noexcept;
+  void park_with_clock(const blocking_point& point, instant until, bool cancellable, thread_record* successor) noexcept;
   void park_kernel_thread(const blocking_point& point, instant until) noexcept;
 
   thread_record& thread_;
@@ -72,6 +75,7 @@ inline trace::thread_id id_of_running(const worker* here) noexcept {
   LDB_TRACEPOINT(wake, thread.id, ldb_wake_semaphore != 0 ? id_of_running(here) : 0);
   if (here == nullptr || here->observing().records()) [[unlikely]]
     record_wake(thread, thread.slot.last_outcome(), late_ns);
+  race_detector::publish(&thread.slot);
   return thread.slot.release() && stays_with(here, thread);
 }
 
@@ -82,8 +86,18 @@ inline void wake(thread_record& thread, std::uint64_t late_ns = 0) noexcept {
 }
 
 inline void cancel(thread_record& thread) noexcept {
+  race_detector::publish(&thread.slot);
   if (thread.slot.cancel()) return wake(thread);
   gauge::note_cancellation();  // the policy may be holding it
+}
+
+// Of the calling thread.
+inline bool is_cancelled() noexcept {
+  const wait_slot& slot = current_thread().slot;
+  if (!slot.cancel_requested()) [[likely]]
+    return false;
+  race_detector::receive(&slot);
+  return true;
 }
 
 void yield_thread() noexcept;

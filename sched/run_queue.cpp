@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "base/race_detector.hpp"
+
 namespace ldb::detail {
 
 run_queue::run_queue(std::uint32_t initial_capacity) : mask_{initial_capacity - 1}, ring_{nullptr} {
@@ -13,6 +15,7 @@ run_queue::run_queue(std::uint32_t initial_capacity) : mask_{initial_capacity - 
 
 // Closes the holes if they are half of the ring. Otherwise moves to a ring of twice the size.
 [[gnu::cold, gnu::noinline]] bool run_queue::make_room() noexcept {
+  const race_detector::hidden own_work;
   trim();
   const std::uint32_t head = head_.load(relaxed);
   const std::uint32_t tail = tail_.load(relaxed);

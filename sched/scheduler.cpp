@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/backoff.hpp"
+#include "base/race_detector.hpp"
 #include "sched/overflow.hpp"
 #include "sched/park.hpp"
 #include "sched/policy/graph_policy.hpp"
@@ -27,16 +28,22 @@ scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique
   try {
     for (std::size_t index = 0; index < size_; ++index)
       kernel_threads_[index].handle = std::thread{[this, index] {
-        pthread_setname_np(pthread_self(), ("ldb-worker-" + std::to_string(index)).c_str());
-        const signal_stack for_overflows;
-        worker_at(index).run();
-        kernel_threads_[index].ended.give();
+        serve_as_worker(index);
+        race_detector::receive(this);  // the destructors of thread_local variables follow the threads that used them
       }};
   } catch (const std::system_error& error) {
     stop(never);
     throw std::system_error{error.code(), "ldb: cannot start " + std::to_string(size_) +
                                               " workers; lower LDB_WORKERS, or raise RLIMIT_NPROC or RLIMIT_AS"};
   }
+}
+
+void scheduler::serve_as_worker(std::size_t index) noexcept {
+  const race_detector::hidden own_work;  // of the loop; each thread that it runs is checked on its own
+  pthread_setname_np(pthread_self(), ("ldb-worker-" + std::to_string(index)).c_str());
+  const signal_stack for_overflows;
+  worker_at(index).run();
+  kernel_threads_[index].ended.give();
 }
 
 std::size_t scheduler::live_threads() noexcept {

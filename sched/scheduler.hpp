@@ -82,6 +82,7 @@ class scheduler {
     futex_signal ended;
   };
 
+  void serve_as_worker(std::size_t index) noexcept;
   void wait_for_visitors() const noexcept;
 
   bool is_own_worker() const noexcept {

@@ -89,6 +89,7 @@ struct thread_notes {
   std::string name;
   std::uint64_t request = 0;
   graph_cursor cursor;  // moves to the state at the first run
+  void* sanitizer_thread = nullptr;
 };
 
 // The handle's owner moves to detached, to awaited, and back after a join that failed; or to stands_in, when it lets

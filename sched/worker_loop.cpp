@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/check.hpp"
+#include "base/race_detector.hpp"
 #include "sched/debugger_view.hpp"
 #include "sched/lifecycle.hpp"
 #include "sched/park.hpp"
@@ -72,6 +73,7 @@ void worker::run() noexcept {
 }
 
 [[gnu::noinline]] void worker::post(thread_record& thread) noexcept {
+  const race_detector::hidden own_work;
   // The thread may run and end at once, and the runtime with it, while this is still waking the worker.
   const scheduler::visit keep_alive{scheduler_};
   const bool stealable = !thread.pinned;
@@ -87,6 +89,7 @@ void worker::interrupt() noexcept {
 }
 
 [[gnu::cold, gnu::noinline]] void worker::call_helper() noexcept {
+  const race_detector::hidden own_work;
   if (const auto helper = idle_.call_helper()) scheduler_.worker_at(*helper).poller_->wake();
 }
 

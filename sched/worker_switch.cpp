@@ -53,6 +53,8 @@ inline thread_record* worker::choose_next(thread_record* successor) noexcept {
 
 void worker::give_stack(thread_record& thread) noexcept {
   stack_bounds stack = stacks_.take();
+  if (sanitized_) [[unlikely]]
+    sanitizer_fiber::renew(stack);
   stack.high -= round_up(sizeof(thread_state) + (sanitized_ ? sizeof(sanitizer_fiber) : 0), 16);
 
   auto* const state = ::new (stack.high) thread_state;
@@ -63,7 +65,8 @@ void worker::give_stack(thread_record& thread) noexcept {
     state->cursor = thread.notes->cursor;
   }
   if (sanitized_) [[unlikely]]
-    (::new (state + 1) sanitizer_fiber)->create(stack);
+    (::new (state + 1) sanitizer_fiber)
+        ->create(stack, thread.notes != nullptr ? thread.notes->sanitizer_thread : nullptr);
   thread.state = state;
   thread.context = contexts_.make(stack);
 }

@@ -7,11 +7,16 @@ subdir('export')
 subdir('html')
 subdir('unit')
 subdir('runtime')
+subdir('soak')
 subdir('policy')
 subdir('always_on')
 subdir('debugging')
 subdir('project')
 subdir('toolchain')
+
+if get_option('b_sanitize') == 'none'
+  subdir('sanitizers')
+endif
 
 if has_tls
   subdir('tls')

@@ -71,6 +71,7 @@ result<std::size_t> transfer_at(open_file* file, std::optional<std::uint64_t> of
 
 result<file> file::open_in(const file* folder, std::string_view path, int flags, mode_t mode, deadline until) {
   if (path.find('\0') != std::string_view::npos) return error_of(-EINVAL);
+  const ordered_operation ordered{nullptr};
   std::string terminated{path};
   const open_how how = how_to_open(flags, mode, folder != nullptr);
 

@@ -28,6 +28,7 @@ open_file::open_file(unique_fd opened, int flags)
     : descriptor_{descriptor::adopt(std::move(opened), descriptor::kind::file), descriptor::destroy},
       medium_{find_medium(*descriptor_, flags)} {
   fcntl(number(), F_SETFL, medium_ == medium::stream ? flags | O_NONBLOCK : flags & ~O_NONBLOCK);
+  if (medium_ == medium::stream) descriptor_->race_token = token_of_unknown_peers();
 }
 
 void open_file::close() noexcept {

@@ -63,7 +63,9 @@ class open_file {
 template <typename Step>
 io_status operate_on_file(open_file* file, Step step) {
   if (!begin_io()) return status_of(outcome::cancelled);
-  const descriptor::use open{file != nullptr ? &file->handle() : nullptr};
+  descriptor* const target = file != nullptr ? &file->handle() : nullptr;
+  const ordered_operation ordered{target};
+  const descriptor::use open{target};
   return open ? step(*file) : status_of(outcome::closed);
 }
 

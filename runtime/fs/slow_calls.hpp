@@ -27,7 +27,10 @@ io_status run_on_pool(descriptor& target, void (*call)(void*), void* argument, d
 template <typename Call>
 io_status call_on_pool(descriptor& target, deadline until, Call call) noexcept {
   io_status status = 0;
-  auto run = [&] { status = call(); };
+  auto run = [&] {
+    const race_detector::hidden own_work;
+    status = call();
+  };
   const io_status waited =
       run_on_pool(target, [](void* erased) { (*static_cast<decltype(run)*>(erased))(); }, &run, until);
   return waited < 0 ? waited : status;

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <ldb/net/buffer.hpp>
 
+#include "stacks/sanitizer.hpp"
+
 namespace ldb::detail {
 
 // Null if memory has run out.
@@ -22,7 +24,7 @@ class buffer_cache {
   char* take() noexcept { return count_ > 0 ? buffers_[--count_] : nullptr; }
 
   [[nodiscard]] bool keep(char* bytes) noexcept {
-    if (count_ == buffers_.size()) return false;
+    if (count_ == most_kept_) return false;
     buffers_[count_++] = bytes;
     return true;
   }
@@ -30,6 +32,7 @@ class buffer_cache {
  private:
   std::size_t count_ = 0;
   std::array<char*, 64> buffers_{};
+  const std::size_t most_kept_ = sanitizer_is_present() ? 0 : buffers_.size();  // so that a late use is still caught
 };
 
 }  // namespace ldb::detail

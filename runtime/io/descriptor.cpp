@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/fork.hpp"
+#include "base/race_detector.hpp"
 #include "runtime/io/reception.hpp"
 #include "runtime/runtime.hpp"
 
@@ -42,6 +43,7 @@ struct descriptor::socket_file {
 };
 
 descriptor* descriptor::make(int number, kind type) {
+  const race_detector::hidden own_work;
   std::unique_lock pool{free_list_lock};
   descriptor* made = free_list;
   if (made != nullptr) free_list = made->next_free_;
@@ -55,6 +57,7 @@ descriptor* descriptor::make(int number, kind type) {
   made->hung_up_.store(false, relaxed);
   made->released_ = false;
   made->registered = {};
+  made->race_token = type == kind::file || type == kind::borrowed ? nullptr : token_of_unknown_peers();
   made->stamps_arrivals.store(false, relaxed);
   made->watched_in_round.store(0, relaxed);
   made->named_shortage.store(false, relaxed);
@@ -63,6 +66,7 @@ descriptor* descriptor::make(int number, kind type) {
 }
 
 descriptor* descriptor::adopt(unique_fd file, kind type) {
+  const race_detector::hidden own_work;
   descriptor* const made = make(file.get(), type);
   gauge::note_opened(file.release());
   if (worker* const here = worker::current()) here->observing().count_descriptors(1);
@@ -79,6 +83,7 @@ void descriptor::destroy(descriptor* target) noexcept {
 }
 
 void descriptor::remove_at_close(std::string path) {
+  const race_detector::hidden own_work;
   std::error_code failed;
   const std::filesystem::path whole = std::filesystem::absolute(path, failed);
   auto file = std::make_unique<socket_file>(socket_file{failed ? std::move(path) : whole.string(), {}});
@@ -93,6 +98,7 @@ bool descriptor::enter() noexcept {
 
 void descriptor::leave() noexcept {
   if (users_.fetch_sub(one_user, acq_rel) != (one_user | closed_bit)) return;
+  const race_detector::hidden own_work;
   const int saved_errno = errno;
   if (const std::unique_ptr<socket_file> file{std::exchange(file_, nullptr)}) file->remove();
   // A worker that is collecting this socket's event holds a reference to it, and with it the connection and the
@@ -115,6 +121,7 @@ void descriptor::leave() noexcept {
 }
 
 void descriptor::close() noexcept {
+  const ordered_operation ordered{this};
   if ((users_.fetch_or(closed_bit, acq_rel) & closed_bit) == 0) {
     {
       wakeups woken;

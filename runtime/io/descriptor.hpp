@@ -12,6 +12,7 @@
 #include <string>
 
 #include "base/file.hpp"
+#include "runtime/io/race_order.hpp"
 #include "runtime/waiting.hpp"
 
 namespace ldb::detail {
@@ -85,6 +86,7 @@ class descriptor {
   }
 
   registration registered;
+  const void* race_token = nullptr;           // fixed once it is handed out
   atomic<bool> stamps_arrivals{false};        // SO_TIMESTAMPNS is on
   atomic<std::uint32_t> watched_in_round{0};  // of the recorder's arrival_watch; zero for never
   atomic<bool> named_shortage{false};         // accept() has printed the limit that it ran into

@@ -72,6 +72,7 @@ io_status receive(const io_wait& wait, reception& into) noexcept {
 result<int> wait_for_descriptor(int number, int events, deadline until, trace::reason why) {
   if (!begin_io()) return errc::cancelled;
   if (number < 0) return error_of(-EBADF);
+  const ordered_operation ordered{nullptr};
   const std::unique_ptr<descriptor, decltype(&descriptor::destroy)> borrowed{descriptor::borrow(number),
                                                                              descriptor::destroy};
   const io_status status = retry_when_ready({*borrowed, why, until}, events, [&]() -> io_status {

@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "base/backoff.hpp"
+#include "base/race_detector.hpp"
 #include "runtime/io/operations.hpp"
 
 namespace ldb::detail {
@@ -30,6 +31,7 @@ signal_counts consumed{};
 std::size_t waiting_threads = 0;
 
 void on_signal(int number) {
+  const race_detector::hidden own_work;
   const int saved_errno = errno;
   running_handlers.fetch_add(1, seq_cst);
   delivered[static_cast<std::size_t>(number)].fetch_add(1, release);
@@ -87,6 +89,7 @@ result<int> wait_for_delivery(std::initializer_list<int> signals, const signal_c
 result<int> wait_for_signal(std::initializer_list<int> signals, deadline until) {
   if (signals.size() == 0) return error_of(-EINVAL);
   if (fails_as_cancelled()) return errc::cancelled;
+  const ordered_operation ordered{nullptr};
   std::unique_lock lock{table_mutex};
   for (const int number : signals)
     if (const std::error_code refused = take_over(number)) return refused;

@@ -127,7 +127,9 @@ result<stream> listener::accept_next(deadline until) {
   if (status < 0) return error_of(status);
   gauge::note_accepted();
   if (worker* const here = worker::current()) here->observing().note_accepted();
-  return stream{descriptor::adopt(unique_fd{static_cast<int>(status)}, type)};
+  descriptor* const accepted = descriptor::adopt(unique_fd{static_cast<int>(status)}, type);
+  find_race_token(*accepted);
+  return stream{accepted};
 }
 
 }  // namespace ldb::net

@@ -27,6 +27,7 @@ result<net::address> address_of(descriptor* socket, int (*call)(int, sockaddr*, 
 template <typename Step>
 io_status operate_on(descriptor* socket, Step step) {
   if (!begin_io()) return status_of(outcome::cancelled);
+  const ordered_operation ordered{socket};
   const descriptor::use open{socket};
   return open ? step(*socket) : status_of(outcome::closed);
 }

@@ -55,6 +55,7 @@ result<stream> stream::connect_to(const address& peer, deadline until) {
     return is_unix ? connect_unix(socket.number(), peer, until) : connect_tcp(socket, peer, until);
   });
   if (status < 0) return error_of(status);
+  find_race_token(*made.descriptor_);
   return made;
 }
 
@@ -64,6 +65,7 @@ result<std::size_t> stream::read_into(std::span<char> into, deadline until) {
     return into.empty() ? 0 : detail::receive({socket, trace::reason::io_read, until}, bytes);
   });
   if (status < 0) return error_of(status);
+  race_detector::note_written(into.data(), static_cast<std::size_t>(status));
   return static_cast<std::size_t>(status);
 }
 
@@ -77,6 +79,7 @@ result<buffer> stream::read_into_pool(deadline until) {
 }
 
 result<std::size_t> stream::write_some(std::string_view bytes, deadline until) {
+  race_detector::note_read(bytes.data(), bytes.size());
   const io_status status = operate_on(descriptor_, [&](descriptor& socket) -> io_status {
     if (bytes.empty()) return 0;
     return retry_when_ready({socket, trace::reason::io_write, until}, POLLOUT, [&] {
@@ -88,6 +91,7 @@ result<std::size_t> stream::write_some(std::string_view bytes, deadline until) {
 }
 
 result<void> stream::shutdown_write() noexcept {
+  const ordered_operation ordered{descriptor_};
   const descriptor::use open{descriptor_};
   if (!open) return errc::closed;
   if (shutdown(descriptor_->number(), SHUT_WR) != 0) return last_error();

@@ -13,6 +13,7 @@
 
 #include "base/check.hpp"
 #include "base/file.hpp"
+#include "base/race_detector.hpp"
 #include "profiler/recorder/definition_feed.hpp"
 #include "runtime/profiling/ldbprof.hpp"
 #include "runtime/profiling/session.hpp"
@@ -108,8 +109,9 @@ void save_blocking_graph(const std::string& path, const std::string& ldbprof) {
 
 void ldb::write_blocking_graph(std::ostream& output) {
   using namespace detail;
-  const trace::graph_summary graph = blocking_graph::of_process().summary();
-  output << blocking([&] {
+  output << blocking([] {
+    const race_detector::hidden own_work;
+    const trace::graph_summary graph = blocking_graph::of_process().summary();
     const std::optional<std::string> dot = named_dot(graph, read_environment().ldbprof);
     return dot ? *dot : unnamed_dot(graph);
   });

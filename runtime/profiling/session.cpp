@@ -15,6 +15,7 @@
 #include "base/cpu_count.hpp"
 #include "base/fork.hpp"
 #include "base/immortal.hpp"
+#include "base/race_detector.hpp"
 #include "profiler/recorder/adaptive/adaptive_output.hpp"
 #include "profiler/recorder/flight/flight_output.hpp"
 #include "profiler/recorder/loaded_modules.hpp"
@@ -122,6 +123,7 @@ const in_forked_child leave_parents_session{[] {
 void session::finish_at_exit() { of_process().finish(); }
 
 void session::finish() {
+  const race_detector::hidden own_work;
   guard held{*this};
   has_finished_ = true;
   if (recorder* const active = active_recorder()) active->finish(blocking_graph::of_process().summary());
@@ -366,6 +368,7 @@ void session::end_guest(const output& guest) {
 
 template <typename Call>
 auto as_result(Call call) -> decltype(call()) {
+  const race_detector::hidden own_work;
   try {
     return call();
   } catch (const std::system_error& error) {

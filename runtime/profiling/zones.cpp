@@ -8,6 +8,7 @@
 #include <ldb/zone.hpp>
 #include <memory>
 
+#include "base/race_detector.hpp"
 #include "profiler/recorder/dictionary.hpp"
 #include "profiler/recorder/recorder.hpp"
 #include "runtime/profiling/session.hpp"
@@ -52,6 +53,7 @@ void seal_when_kernel_thread_ends() noexcept {
 
 // Gives the calling thread a block with room for an edge from `time` on, or else counts that edge as lost.
 [[gnu::noinline]] zone_block* open_block(std::uint64_t time) noexcept {
+  const race_detector::hidden own_work;
   recorder* const destination = recording.load(acquire) ? active_recorder() : nullptr;
   worker* const here = worker::current();
   // A worker's own loop is no thread, though it may call the program's allocator.
@@ -86,6 +88,7 @@ const char* name_of(const zone_site& site) noexcept {
 }
 
 [[gnu::noinline]] bool begin_zone_slowly(zone_site& site) noexcept {
+  const race_detector::hidden own_work;
   const zone_set_up once;
   if (once.is_nested() || is_on_drain() || (!recording.load(acquire) && !start_profiling_for_zones())) return false;
   if (site.code.load(relaxed) == 0)
@@ -139,6 +142,7 @@ bool begin_zone(zone_site& site) noexcept {
 bool begin_detail_zone(zone_site& site) noexcept {
   dictionary& names = dictionary::of_process();
   if (site.code.load(relaxed) == 0) [[unlikely]] {
+    const race_detector::hidden own_work;
     const zone_set_up once;
     if (once.is_nested()) return false;
     site.code.store(static_cast<std::uint16_t>(names.detail_name(name_of(site)) << 1), release);

@@ -44,6 +44,7 @@ channel_core::channel_core(const element_type& type, std::size_t capacity, label
 
 channel_core::~channel_core() {
   if (lock_.is_locked()) lock_.wait_until_free();
+  race_detector::receive(this);
   for (std::size_t offset = 0; offset < count_; ++offset) type_.destroy(element(offset));
   if (buffer_ != nullptr) ::operator delete(buffer_, std::align_val_t{type_.alignment});
 }
@@ -79,8 +80,10 @@ inline bool channel_core::attempt_receive(void* item, wakeups& woken) noexcept {
 
 // False if it has to wait.
 inline bool channel_core::attempt(channel_operation& operation, wakeups& woken) noexcept {
+  race_detector::receive(this);
   const bool done =
       operation.sends ? !closed_ && attempt_send(operation.item, woken) : attempt_receive(operation.item, woken);
+  race_detector::publish(this);
   if (done && !operation.sends && recording.load(relaxed)) [[unlikely]]
     current_thread().state->requests.on_wait(trace::reason::channel_receive);
   if (done || closed_) operation.state = done ? status::done : status::closed;
@@ -135,6 +138,7 @@ result<std::size_t> channel_core::select(std::span<channel_operation> operations
 
   pending_wait wait;
   for (channel_operation& each : operations) {
+    race_detector::publish(each.channel);
     each.wait = &wait;
     each.channel->queue_of(each).push_back(each);
   }
@@ -155,6 +159,7 @@ result<std::size_t> channel_core::select(std::span<channel_operation> operations
 void channel_core::close() noexcept {
   wakeups woken;
   const std::lock_guard guard{lock_};
+  race_detector::publish(this);
   closed_ = true;
   for (intrusive_list<waiter>* queue : {&receivers_, &senders_})
     while (waiter* const each = woken.take_one(*queue, outcome::closed))
@@ -163,11 +168,13 @@ void channel_core::close() noexcept {
 
 bool channel_core::is_closed() const noexcept {
   const std::lock_guard guard{lock_};
+  race_detector::receive(this);
   return closed_;
 }
 
 std::size_t channel_core::size() const noexcept {
   const std::lock_guard guard{lock_};
+  race_detector::receive(this);
   return count_;
 }
 

@@ -7,6 +7,7 @@ namespace ldb {
 void latch::count_down(std::ptrdiff_t count) noexcept {
   detail::wakeups woken;
   const std::lock_guard guard{queue_.lock};
+  detail::race_detector::exchange(&remaining_);
   if (remaining_.fetch_sub(count, detail::acq_rel) <= count) woken.take_all(queue_.waiters);
 }
 
@@ -15,6 +16,7 @@ result<void> latch::wait_for_zero(std::ptrdiff_t arrivals, deadline until, detai
   const bool cancelled = detail::fails_as_cancelled(mode);
   detail::wakeups woken;
   std::unique_lock guard{queue_.lock};
+  detail::race_detector::exchange(&remaining_);
   const bool is_open = remaining_.fetch_sub(arrivals, detail::acq_rel) <= arrivals;
   if (is_open) woken.take_all(queue_.waiters);
   if (cancelled) return errc::cancelled;

@@ -1,5 +1,6 @@
 #include <ldb/mutex.hpp>
 
+#include "base/race_detector.hpp"
 #include "sched/worker.hpp"
 
 namespace ldb::detail {
@@ -7,6 +8,7 @@ namespace ldb::detail {
 static_assert(static_cast<int>(sharing::shared) == static_cast<int>(trace::lock_mode::shared));
 
 [[gnu::noinline]] void record_acquire(const void* lock, const char* name, sharing mode) noexcept {
+  const race_detector::hidden own_work;
   if (!caller_records()) return;
   thread_state& state = *current_thread().state;
   record_event({.kind = trace::event_kind::lock_acquire,

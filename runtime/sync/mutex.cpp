@@ -27,9 +27,13 @@ struct lock_waiter : waiter {
 
 result<void> mutex::lock_slowly(deadline until, cancellation mode) noexcept {
   if (fails_as_cancelled(mode)) return errc::cancelled;
+  const auto taken = [this] {
+    race_detector::receive(&state_);
+    return result<void>{};
+  };
   instant first_overtaken = never;
   for (bool was_woken = false;; was_woken = true) {
-    if (take() || take_by_spinning()) return {};
+    if (take() || take_by_spinning()) return taken();
 
     lock_waiter mine;
     if (was_woken) {
@@ -39,10 +43,11 @@ result<void> mutex::lock_slowly(deadline until, cancellation mode) noexcept {
     }
 
     std::unique_lock guard{queue_.lock};
-    if ((state_.fetch_or(locked | contended, acquire) & locked) == 0) return {};
+    if ((state_.fetch_or(locked | contended, acquire) & locked) == 0) return taken();
     const outcome how = wait_in(queue_.waiters, guard, mine, point_at(trace::reason::lock, this, name_), until, mode,
                                 was_woken ? queue_end::front : queue_end::back);
-    if (how != outcome::woken || mine.wants_hand_off) return to_result(how);
+    if (how != outcome::woken) return to_result(how);
+    if (mine.wants_hand_off) return taken();
   }
 }
 
@@ -60,6 +65,7 @@ bool mutex::take_by_spinning() noexcept {
 }
 
 void mutex::unlock_slowly() noexcept {
+  race_detector::publish(&state_);
   wakeups woken;
   const std::lock_guard guard{queue_.lock};
   const auto* const next = static_cast<lock_waiter*>(woken.take_one(queue_.waiters));

@@ -10,6 +10,7 @@ result<bool> once_flag::enter(deadline until, cancellation mode) noexcept {
   if (fails_as_cancelled(mode)) return errc::cancelled;
   for (;;) {
     std::unique_lock guard{queue_.lock};
+    race_detector::receive(&stage_);
     const stage seen = stage_.load(relaxed);
     if (seen == stage::untried) {
       stage_.store(stage::running, relaxed);
@@ -26,6 +27,7 @@ void once_flag::leave(stage reached) noexcept {
   count_lock(-1);
   wakeups woken;
   const std::lock_guard guard{queue_.lock};
+  race_detector::publish(&stage_);
   stage_.store(reached, release);
   woken.take_all(queue_.waiters);
 }

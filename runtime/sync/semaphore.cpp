@@ -8,6 +8,7 @@ bool semaphore::try_acquire() noexcept {
   const std::lock_guard guard{queue_.lock};
   if (permits_ <= 0) return false;
   --permits_;
+  detail::race_detector::receive(this);
   return true;
 }
 
@@ -16,6 +17,7 @@ result<void> semaphore::wait_for_permit(deadline until, detail::cancellation mod
   std::unique_lock guard{queue_.lock};
   if (permits_ > 0) {
     --permits_;
+    detail::race_detector::receive(this);
     return {};
   }
   detail::waiter mine;
@@ -26,6 +28,7 @@ result<void> semaphore::wait_for_permit(deadline until, detail::cancellation mod
 void semaphore::release(std::ptrdiff_t permits) noexcept {
   detail::wakeups woken;
   const std::lock_guard guard{queue_.lock};
+  detail::race_detector::publish(this);
   permits_ += permits;
   while (permits_ > 0 && woken.take_one(queue_.waiters) != nullptr) --permits_;
 }

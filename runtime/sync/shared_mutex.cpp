@@ -32,6 +32,9 @@ bool shared_mutex::take(sharing mode) noexcept {
 }
 
 [[gnu::always_inline]] inline void shared_mutex::note_acquired(sharing mode) noexcept {
+  // Writers publish the state, and readers the holder, so that one reader does not seem to follow another.
+  detail::race_detector::receive(&state_);
+  if (mode == sharing::exclusive) detail::race_detector::receive(&holder_);
   detail::count_lock(1);
   if (mode == sharing::exclusive || holder_.load(detail::relaxed) == 0)
     holder_.store(detail::running_thread_id(), detail::relaxed);
@@ -68,6 +71,7 @@ result<void> shared_mutex::wait_and_take(sharing mode, deadline until, cancellat
 }
 
 void shared_mutex::release(sharing mode) noexcept {
+  detail::race_detector::publish(mode == sharing::exclusive ? static_cast<const void*>(&state_) : &holder_);
   detail::count_lock(-1);
   if (mode == sharing::exclusive || holder_.load(detail::relaxed) == detail::running_thread_id())
     holder_.store(0, detail::relaxed);

@@ -3,6 +3,7 @@
 
 #include <ldb/detail/tls_session.hpp>
 
+#include "base/race_detector.hpp"
 #include "runtime/tls/openssl.hpp"
 
 namespace ldb::detail {
@@ -14,13 +15,18 @@ std::string_view tls_session::host_of(std::string_view address) noexcept {
 }
 
 result<tls::context> tls_session::usual_client() {
+  const race_detector::hidden own_work;
   static const auto* const usual = new result<tls::context>{tls::context::client()};  // threads may outlive main()
   return *usual;
 }
 
-tls_session::~tls_session() { SSL_free(ssl_); }
+tls_session::~tls_session() {
+  const race_detector::hidden own_work;
+  SSL_free(ssl_);
+}
 
 result<void> tls_session::begin(const tls::context& shared, bool is_server) {
+  const race_detector::hidden own_work;
   settings_ = shared.settings_;
   if (settings_ == nullptr || settings_->is_server != is_server) return tls::errc::wrong_role;
   ERR_clear_error();
@@ -38,6 +44,7 @@ result<void> tls_session::begin(const tls::context& shared, bool is_server) {
 result<void> tls_session::begin_as_server(const tls::context& shared) { return begin(shared, true); }
 
 result<void> tls_session::begin_as_client(const tls::context& shared, std::string_view host) {
+  const race_detector::hidden own_work;
   if (const result<void> begun = begin(shared, false); !begun) return begun;
   if (host.ends_with('.')) host.remove_suffix(1);
   if (host.empty() && SSL_get_verify_mode(ssl_) == SSL_VERIFY_NONE) return {};
@@ -56,6 +63,7 @@ result<void> tls_session::begin_as_client(const tls::context& shared, std::strin
 // `call` gives OpenSSL's status, and may set a number of bytes.
 template <typename Call>
 tls_session::step tls_session::attempt(Call call) {
+  const race_detector::hidden own_work;
   if (failure_) return failure_;
   ERR_clear_error();
   std::size_t count = 0;
@@ -102,6 +110,7 @@ tls_session::step tls_session::finish_writing() {
 }
 
 void tls_session::give_input(std::string_view bytes) {
+  const race_detector::hidden own_work;
   std::size_t count = 0;
   if (bytes.empty())
     has_input_ended_ = true;
@@ -114,6 +123,7 @@ bool tls_session::has_output() const noexcept {
 }
 
 std::string tls_session::take_output() {
+  const race_detector::hidden own_work;
   if (!has_output()) return {};
   answer_bytes_ = 0;
   std::string bytes(BIO_ctrl_pending(SSL_get_wbio(ssl_)), '\0');

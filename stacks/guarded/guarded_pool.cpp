@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/check.hpp"
+#include "base/race_detector.hpp"
 
 namespace ldb::detail {
 namespace {
@@ -36,6 +37,7 @@ stack_problem guarded_pool::overflow_problem() const noexcept {
 }
 
 [[gnu::cold, gnu::noinline]] void guarded_pool::reserve(std::size_t count) {
+  const race_detector::hidden own_work;
   const std::lock_guard lock{mutex_};
   try {
     while (slabs_.size() * stacks_per_slab < reserved_ + count) add_slab();
@@ -46,6 +48,7 @@ stack_problem guarded_pool::overflow_problem() const noexcept {
 }
 
 [[gnu::cold, gnu::noinline]] void guarded_pool::unreserve(std::size_t count) noexcept {
+  const race_detector::hidden own_work;
   const std::lock_guard lock{mutex_};
   reserved_ -= count;
 }
@@ -67,6 +70,7 @@ void guarded_pool::add_slab() {
 }
 
 [[gnu::cold, gnu::noinline]] std::size_t guarded_pool::take(std::span<std::byte*> stacks) noexcept {
+  const race_detector::hidden own_work;
   std::unique_lock lock{mutex_};
   if (!free_.empty()) {
     const std::size_t count = std::clamp<std::size_t>(warm_count(), 1, stacks.size());
@@ -94,6 +98,7 @@ void guarded_pool::add_slab() {
 }
 
 void guarded_pool::give(std::span<std::byte* const> stacks) noexcept {
+  const race_detector::hidden own_work;
   const std::lock_guard lock{mutex_};
   free_.insert(free_.end(), stacks.begin(), stacks.end());
   add_as_owner(taken_, -std::ssize(stacks));
@@ -115,6 +120,7 @@ void guarded_pool::trim(instant now) noexcept {
 }
 
 [[gnu::cold, gnu::noinline]] void guarded_cache::give_back_oldest() noexcept {
+  const race_detector::hidden own_work;
   pool_.give(std::span{stacks_}.first(batch));
   std::copy(stacks_.begin() + batch, stacks_.end(), stacks_.begin());
   count_ -= batch;

@@ -104,7 +104,7 @@ THREAD_TEST_ON(one_worker, cancellation, fails_every_later_wait_at_once_but_stil
   obstacles blocked;
   for (const named_wait& wait : blocked.waits()) {
     while_cancelled([&] {
-      bool other_ran = false;
+      std::atomic<bool> other_ran = false;
       thread<> other = start([&] { other_ran = true; });
       for (int round = 0; round < 1000 && !other_ran; ++round) EXPECT_EQ(wait.call(), errc::cancelled) << wait.name;
       EXPECT_TRUE(other_ran) << wait.name << " never yielded";

@@ -80,6 +80,7 @@ long count_leaves(int depth) {
 }
 
 THREAD_TEST_ON(setup{.may_shuffle = false}, stack, fork_and_join_runs_depth_first_on_few_stacks) {
+  if (sanitized()) GTEST_SKIP() << "a sanitizer takes a millisecond to start a thread";
   EXPECT_EQ(count_leaves(5), 100'000);
   EXPECT_LT(stats().stacks, 2'000U) << "breadth first, the 11,111 parents would all be parked at once";
 }

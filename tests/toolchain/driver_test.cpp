@@ -195,10 +195,9 @@ TEST(Plan, TimesFramesWhereThePluginCanBeLoaded) {
 
 TEST(Plan, MatchesTheSanitizerOfLdbItself) {
   machine other;
-  other.expect({{"a.o -fsanitize=thread -fsanitize=undefined", "built with -Db_sanitize=thread"}});
   other.ldb.sanitizers = "thread";
   other.expect({{"a.o", "Add -fsanitize=thread"}});
-  EXPECT_FALSE(has(other.answer("a.o -fsanitize=thread"), "-Db_sanitize"));
+  EXPECT_FALSE(has(other.answer("a.o -fsanitize=thread"), "error"));
 }
 
 TEST(Plan, RefusesWithAWayOut) {

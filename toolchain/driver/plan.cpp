@@ -103,11 +103,6 @@ class planner {
     if (asked_.makes == product::program && asked_.sanitizer.empty() && !ldb_.sanitizers.empty())
       throw failure{"this ldb was built with a sanitizer, so the program needs it too. Add -fsanitize=" +
                     ldb_.sanitizers};
-    const auto has_thread = [](const std::string& list) { return list.find("thread") != std::string::npos; };
-    if (has_thread(asked_.sanitizer) && !has_thread(ldb_.sanitizers))
-      note_at_link(
-          "ThreadSanitizer cannot see this ldb's locks, and will report races that are none. "
-          "Use an ldb built with -Db_sanitize=thread");
   }
 
   void add_plugin(bool is_linked) {
