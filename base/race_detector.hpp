@@ -58,11 +58,6 @@ inline void receive(const void* token) noexcept {
   if (is_told()) __tsan_acquire(const_cast<void*>(token));
 }
 
-inline void exchange(const void* token) noexcept {
-  receive(token);
-  publish(token);
-}
-
 // For what the kernel did with the program's memory.
 inline void note_read(const void* start, std::size_t size) noexcept {
   if (is_told()) __tsan_read_range(const_cast<void*>(start), size);

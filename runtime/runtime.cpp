@@ -115,6 +115,7 @@ runtime* runtime::start(const config& wanted) {
 
 // True if every thread has ended. Kernel threads may spawn into this runtime until it returns.
 bool runtime::wait_for_threads_and_withdraw() {
+  const race_detector::hidden own_work;
   const auto give_up = deadline::clock::now() + grace_;
   for (auto pause = 10us;; pause = std::min(2 * pause, 2000us)) {
     {
@@ -131,6 +132,7 @@ bool runtime::wait_for_threads_and_withdraw() {
 }
 
 void runtime::name_remaining_threads() {
+  const race_detector::hidden own_work;
   std::size_t count = 0;
   std::string list;
   abandon_threads([&](const thread_record& thread) {
@@ -148,22 +150,21 @@ void runtime::name_remaining_threads() {
        list);
 }
 
+void runtime::leave_observers() noexcept {
+  const race_detector::hidden own_work;
+  watchdog_.stop();
+  roster::of_process().leave(*this);
+}
+
 void runtime::shut_down(runtime* ending) noexcept {
   ending->cancel_all();
-  bool threads_ended = false;
-  bool workers_ended = false;
-  {
-    const race_detector::hidden own_work;
-    threads_ended = ending->wait_for_threads_and_withdraw();
-    ending->watchdog_.stop();
-    roster::of_process().leave(*ending);
-    workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
-  }
-  race_detector::receive(static_cast<scheduler*>(ending));
-
-  const race_detector::hidden own_work;
+  const bool threads_ended = ending->wait_for_threads_and_withdraw();
+  ending->leave_observers();
+  const bool workers_ended = ending->stop(threads_ended ? never : monotonic_now() + stuck_worker_patience);
   if (!threads_ended) ending->name_remaining_threads();
   ending->blocking_.stop();
+
+  const race_detector::hidden own_work;
   if (workers_ended) close_rings_of(*ending);
   if (ending->allows_control_) close_control();
 

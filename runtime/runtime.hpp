@@ -30,6 +30,7 @@ class runtime : public scheduler {
   runtime(const config& chosen, const scheduler_settings& settings, chosen_backend backend, bool allows_control);
 
   bool wait_for_threads_and_withdraw();
+  void leave_observers() noexcept;
   void name_remaining_threads();
   void add_resources(statistics& all) const;
 

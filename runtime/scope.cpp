@@ -25,7 +25,9 @@ void scope::start(member& added, const spawn_options* options) {
     auto& joining = static_cast<member&>(body);
     const std::lock_guard lock{joining.owner->lock_};
     joining.owner->members_.push_back(joining);
-    if (joining.owner->cancelled_) detail::cancel_task(joining);
+    if (!joining.owner->cancelled_) return;
+    detail::race_detector::receive(&joining.owner->cancelled_);
+    detail::cancel_task(joining);
   };
   detail::start_task(added, options, detail::call_site_of(__builtin_frame_address(0)), enlist);
 }
@@ -55,6 +57,7 @@ void scope::cancel() noexcept {
 
 void scope::cancel_members() noexcept {
   if (std::exchange(cancelled_, true)) return;
+  detail::race_detector::publish(&cancelled_);
   for (member* each = members_.front(); each != nullptr; each = members_.after(*each)) detail::cancel_task(*each);
 }
 

@@ -29,7 +29,7 @@ scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique
     for (std::size_t index = 0; index < size_; ++index)
       kernel_threads_[index].handle = std::thread{[this, index] {
         serve_as_worker(index);
-        race_detector::receive(this);  // the destructors of thread_local variables follow the threads that used them
+        race_detector::receive(this);  // for the destructors of thread_local variables, and whoever joins
       }};
   } catch (const std::system_error& error) {
     stop(never);

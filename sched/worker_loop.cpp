@@ -85,6 +85,7 @@ void worker::run() noexcept {
 }
 
 void worker::interrupt() noexcept {
+  const race_detector::hidden own_work;
   if (inbox_.interrupt()) poller_->wake();
 }
 

@@ -51,6 +51,8 @@ result<stream> stream::connect_to(const address& peer, deadline until) {
   if (!opened) return opened.error();
   const bool is_unix = peer.family() == AF_UNIX;
   stream made{descriptor::adopt(std::move(*opened), is_unix ? descriptor::kind::unix_stream : descriptor::kind::tcp)};
+  // The accept follows this, but this must not follow every other connect.
+  if (!is_unix) race_detector::publish(std::exchange(made.descriptor_->race_token, nullptr));
   const io_status status = operate_on(made.descriptor_, [&](descriptor& socket) {
     return is_unix ? connect_unix(socket.number(), peer, until) : connect_tcp(socket, peer, until);
   });

@@ -140,7 +140,11 @@ void watchdog::look_at_lock_waits() {
   std::ranges::set_intersection(waits, earlier_waits_, back_inserter(lasting));
 
   needs_sweep_ = lasting.size() < waits.size();
-  if (!lasting.empty()) report_deadlocks(lasting);
+  if (lasting.empty()) {
+    in_rings_.clear();  // so that the same threads' next cycle is news
+  } else {
+    report_deadlocks(lasting);
+  }
   earlier_waits_ = std::move(waits);
   next_sweep_ = monotonic_now() + std::max(threshold_, rest_for_each_part_of_work * (own_cpu_time() - cpu_before));
 }

@@ -23,6 +23,7 @@ result<tls::context> tls_session::usual_client() {
 tls_session::~tls_session() {
   const race_detector::hidden own_work;
   SSL_free(ssl_);
+  settings_.reset();
 }
 
 result<void> tls_session::begin(const tls::context& shared, bool is_server) {

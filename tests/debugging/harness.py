@@ -35,9 +35,9 @@ class Case(unittest.TestCase):
     def errors(self):
         return (self.folder / "errors").read_text()
 
-    def errors_with(self, text):
+    def errors_with(self, text, count=1):
         give_up = time.monotonic() + TIMEOUT / 4
-        while text not in self.errors() and time.monotonic() < give_up:
+        while self.errors().count(text) < count and time.monotonic() < give_up:
             time.sleep(0.02)
-        self.assertIn(text, self.errors())
+        self.assertGreaterEqual(self.errors().count(text), count, self.errors())
         return self.errors()

@@ -142,6 +142,21 @@ void parked() {
   });
 }
 
+// The same two threads are in a cycle twice, and each time a deadline ends it.
+void cycle_comes_back() {
+  static std::array<ldb::mutex, 2> locks;
+  static ldb::barrier<> both{2};
+  for (const int own : {0, 1}) {
+    ldb::spawn([own] {
+      for (int round = 0; round < 2; ++round, ldb::sleep_for(1s)) {
+        const std::lock_guard first{locks[own]};
+        both.arrive_and_wait();
+        if (locks[1 - own].lock(2s)) locks[1 - own].unlock();
+      }
+    });
+  }
+}
+
 }  // namespace
 
 int main(int, char** words) {
@@ -152,6 +167,7 @@ int main(int, char** words) {
                                                    {"healthy", healthy},
                                                    {"parked", parked},
                                                    {"idle", [] {}},
+                                                   {"cycle_comes_back", cycle_comes_back},
                                                    {"two_deadlocks", two_deadlocks},
                                                    {"ends", [] { crunch(600ms); }}};
   std::thread{[] {

@@ -111,6 +111,10 @@ class Deadlocks(Case):
         self.start(PROGRAMS[0], "two_deadlocks", stall="200ms", prof=slow_ldbprof(self, 1))
         self.errors_with("has held thread 4 ")
 
+    def test_one_that_comes_back_is_reported_again(self):
+        self.start(PROGRAMS[0], "cycle_comes_back", stall="100ms", prof="/bin/true")
+        self.errors_with("a cycle of waits", count=2)
+
     def test_a_join_may_be_part_of_it(self):
         self.start(PROGRAMS[-1], "joins_its_waiter", stall="100ms")
         self.assertIn('"main" waits to join', self.errors_with('"child" waits for the lock "state"'))
