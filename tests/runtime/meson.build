@@ -91,6 +91,10 @@ foreach stacks, flags : link_flags_of_stacks
       foreach schedule, seed : {'plain': '', 'shuffled': workers.to_string()}
         # A chunk that is overrun does no harm until its neighbour is in use, so some runs guard them all.
         guards_chunks = io == 'epoll' and schedule == 'plain' or io == 'uring' and schedule == 'shuffled'
+        # A sanitizer takes ten times as long, so it gets each number of workers once.
+        if get_option('b_sanitize') != 'none' and f'@workers@-@io@-@schedule@' not in ['1-epoll-plain', '2-uring-plain', '8-epoll-shuffled']
+          continue
+        endif
         test(
           f'@stacks@-@workers@-workers-@io@-@schedule@',
           env_program,
