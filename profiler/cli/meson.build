@@ -19,3 +19,5 @@ ldbprof = executable(
   dependencies: [diff_export_dep, export_dep, html_dep, other_tools_dep, base_dep, dependency('CLI11')],
   install: true,
 )
+
+meson.override_find_program('ldbprof', ldbprof)
