@@ -79,6 +79,11 @@ SCHEDULER_ROWS = [
         Measurement("ldb", "recorded_yield", profiled=True),
         baseline=Measurement("ldb", "recorded_yield"),
     ),
+    Row(
+        "profiling, a switch, 2 workers",
+        Measurement("ldb", "recorded_yield", workers=2, profiled=True),
+        baseline=Measurement("ldb", "recorded_yield", workers=2),
+    ),
 ]
 
 STACK_ROWS = [

@@ -103,7 +103,7 @@ class Dumps(Case):
 class Costs(Case):
     def test_memory_levels_off_as_threads_come_and_go(self):
         # A buffer's pages count only once a late drain has let it fill, so all of them must fit in the margin.
-        for mode, size in [("flight", "4M"), ("adaptive", "1M")]:
+        for mode, size in [("flight", "4M"), ("adaptive", "1M"), ("1", "4M")]:
             with self.subTest(mode):
                 done = self.run_subject("plain", "churn", 1_000_000, profile=mode, buffer=size, slow="1h", prof="true")
                 sizes = [int(each) for each in done.stdout.split()]

@@ -105,6 +105,15 @@ class Calls(Profiled):
         for part in ["computes()", "blocked the longest", "ldb::request"]:
             self.assertIn(part, report)
 
+    def test_a_culprit_in_a_library_that_was_loaded_and_unloaded_is_named(self):
+        for program in ["plain", *PROGRAMS]:
+            with self.subTest(program):
+                self.profile(program, "plugin")
+                causes = self.read("report", "--slow", "50ms")["causes"]
+                first = next(each for each in causes if each["kind"] not in ("os", "unexplained"))
+                self.assertEqual(first["function"], "stalls_in_the_library")
+                self.assertRegex(first["location"], r"^library\.cpp:\d+$")
+
     def test_a_program_that_was_rebuilt_stripped_or_moved_gives_no_wrong_name(self):
         program = self.folder / "subject"
         shutil.copy(FOLDER / PROGRAMS[0], program)

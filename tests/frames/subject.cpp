@@ -137,6 +137,19 @@ SUBJECT void never_returns() {
 
 void unreturned_scenario() { catcher(), jumped_to(), never_returns(); }
 
+// The library comes after the recording began, and is gone before it ends.
+void plugin_scenario() {
+  void* const library = dlopen(std::getenv("SUBJECT_LIBRARY"), RTLD_NOW);
+  require(library != nullptr, "the library loads");
+  const auto stall = reinterpret_cast<void (*)()>(dlsym(library, "stalls_in_the_library"));
+  for (int round = 1; round <= 300; ++round) {
+    ldb::yield();
+    const ldb::request request{"extended"};
+    if (round % 100 == 0) stall();
+  }
+  require(dlclose(library) == 0, "the library unloads");
+}
+
 // For samples.
 
 SUBJECT void writes_lines() {
@@ -238,9 +251,10 @@ SUBJECT void operator delete(void* block, std::size_t) noexcept { std::free(bloc
 
 int main(int count, char** arguments) {
   const std::map<std::string, void (*)()> scenarios{
-      {"count", count_scenario}, {"time", time_scenario},       {"unreturned", unreturned_scenario},
-      {"hog", hog_scenario},     {"storm", storm_scenario},     {"idle", idle_scenario},
-      {"zone", zone_scenario},   {"crowded", crowded_scenario}, {"flood", flood_scenario}};
+      {"count", count_scenario},  {"time", time_scenario},       {"unreturned", unreturned_scenario},
+      {"hog", hog_scenario},      {"storm", storm_scenario},     {"idle", idle_scenario},
+      {"zone", zone_scenario},    {"crowded", crowded_scenario}, {"flood", flood_scenario},
+      {"plugin", plugin_scenario}};
   {
     LDB_ZONE("before any runtime");
   }

@@ -35,6 +35,8 @@ TEST_F(cli, explains_itself) {
   expect_output(ldbprof({"--version"}), "trace format 1");
   for (const std::string command : {"report", "explain", "functions", "zones", "graph", "export", "check"})
     expect_output(ldbprof({command, "--help"}), "  ldbprof " + command + " run.ldb");
+  for (const std::string command : {"diff", "record", "dump", "threads"})
+    expect_output(ldbprof({command, "--help"}), ":\n  ldbprof " + command + ' ');
 }
 
 TEST_F(cli, refuses_wrong_arguments) {

@@ -133,7 +133,7 @@ void exit_scenario() {
   ldb::spawn([] { std::exit(7); }).join();
 }
 
-// An open-loop client on a kernel thread, and a hog that holds no lock.
+// A client on a kernel thread, and a hog that holds no lock.
 void hog_scenario(const std::string& address) {
   auto listener = ldb::net::listener::bind(address).value();
   std::thread client{[peer = listener.local_address()->to_string()] {
@@ -155,6 +155,67 @@ void hog_scenario(const std::string& address) {
   hog.cancel();
   hog.join();
   ldb::blocking([&] { client.join(); });
+}
+
+// The client waits for no answer, and sends the time. This prints the p99 of the time since then, in nanoseconds.
+void open_loop_scenario() {
+  using clock = std::chrono::steady_clock;
+  constexpr std::size_t requests = 200;  // on a connection each, so that TCP merges none
+  auto listener = ldb::net::listener::bind("127.0.0.1:0").value();
+  std::vector<ldb::net::stream> clients;
+  std::vector<clock::duration> latencies(requests);
+  ldb::scope handlers;
+  for (clock::duration& latency : latencies) {
+    clients.push_back(ldb::net::stream::connect("127.0.0.1:" + std::to_string(listener.port())).value());
+    handlers.spawn([&latency, served = listener.accept().value()]() mutable {
+      const clock::duration sent{std::stol(std::string{served.receive().value()})};
+      const ldb::request request{"timed"};
+      latency = clock::now().time_since_epoch() - sent;
+    });
+  }
+  ldb::sleep_for(50ms);  // the kernel takes a moment to turn its stamps on
+  auto hog = ldb::spawn({.name = "compactor"}, [] {
+    while (ldb::sleep_for(30ms)) spin_for(20ms);
+  });
+  ldb::blocking([&] {
+    for (ldb::net::stream& client : clients) {
+      client.write_all(std::to_string(clock::now().time_since_epoch().count())).value();
+      std::this_thread::sleep_for(2ms);
+    }
+  });
+  handlers.join();
+  hog.cancel();
+  hog.join();
+  std::ranges::sort(latencies);
+  std::printf("%ld\n", latencies[requests * 99 / 100 - 1].count());
+}
+
+// A pinned hog on this worker leaves another one to take the thread over.
+void migrate() {
+  for (const int before = ldb::this_thread::worker(); ldb::this_thread::worker() == before;) {
+    std::atomic<bool> has_moved{false};
+    auto hog = ldb::spawn({.pinned = true, .worker = before}, [&] {
+      for (const ldb::deadline end{5ms}; !has_moved && !end.expired();) std::this_thread::yield();
+    });
+    ldb::yield();
+    has_moved = true;
+    while (!hog.join(0ms)) std::this_thread::yield(), ldb::sleep_for(10us);
+  }
+}
+
+[[gnu::noinline]] void hold_on_two_workers(ldb::scope& waiters) {
+  LDB_ZONE("carried");
+  const std::lock_guard lock{table_mutex};
+  waiters.spawn(handle_request);
+  ldb::sleep_for(100ms);
+  migrate();
+  ldb::sleep_for(100ms);
+}
+
+void migrating_holder_scenario() {
+  for (int round = 0; round < 100; ++round) handle_request();
+  ldb::scope waiters;
+  hold_on_two_workers(waiters);
 }
 
 // A request that comes long after the last read has nothing to do with it.
@@ -258,8 +319,10 @@ int main(int count, char** arguments) {
       {"hog", [] { hog_scenario("127.0.0.1:0"); }},
       {"lock", lock_scenario},
       {"lossy", lossy_scenario},
+      {"migrating-holder", migrating_holder_scenario},
       {"nap", [] { nap_scenario(nap_in_libc); }},
       {"offloaded-nap", [] { nap_scenario([] { ldb::blocking(nap_in_libc); }); }},
+      {"open-loop", open_loop_scenario},
       {"stale-read", stale_read_scenario},
       {"woken-poll", woken_poll_scenario},
   };

@@ -93,6 +93,29 @@ class Recording(unittest.TestCase):
                 self.assertGreater(report["requests"][0]["max_ns"], 10 * MILLISECOND)
                 self.assertEqual(report["causes"][0]["kind"], "hog")
 
+    def test_the_tail_behind_a_hog_is_near_that_of_an_open_loop_client(self):
+        for setup in self.each_setup(workers=[1]):
+            with self.subTest(**setup):
+                clients_p99_ns = int(self.profile("open-loop", **setup).stdout.split()[0])
+                report = self.report("--slow", "5ms")
+                self.assertEqual(report["requests"][0]["count"], 200)
+                self.assertTrue(0.5 < report["requests"][0]["p99_ns"] / clients_p99_ns < 2, report["requests"])
+                # On a busy machine, the kernel is truly the cause of any part of the delay.
+                first = next(each for each in report["causes"] if each["kind"] not in ("os", "unexplained"))
+                self.assertEqual((first["kind"], first["thread"]), ("hog", "compactor"))
+
+    def test_a_zone_and_a_hold_that_migrate_are_one_zone_and_one_hold(self):
+        for setup in self.each_setup(workers=[2]):
+            with self.subTest(**setup):
+                self.profile("migrating-holder", **setup)
+                report = self.report("--slow", "50ms")
+                (zone,) = report["zones"]
+                self.assertEqual((zone["name"], zone["count"]), ("carried", 1))
+                self.assertGreater(zone["total_ns"], 199 * MILLISECOND)
+                (hold,) = (each for each in report["causes"] if each["function"] == "hold_on_two_workers")
+                self.assertEqual((hold["lock"], hold["stalls"]), ("table", 1))
+                self.assertGreater(hold["stalls_total_ns"], 199 * MILLISECOND)
+
     def test_a_call_that_blocks_in_libc_is_named_unless_it_is_offloaded(self):
         for setup in self.each_setup(workers=[1]):
             with self.subTest(**setup):

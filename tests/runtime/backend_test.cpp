@@ -2,10 +2,13 @@
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstddef>
+#include <vector>
 
 #include "tests/runtime/sockets.hpp"
 
@@ -111,7 +114,7 @@ PROCESS_TEST(backend, loses_no_wake_up_on_a_kernel_without_membarrier) {
   EXPECT_NE(serve_on(io_backend::automatic).io_backend, "");
 }
 
-PROCESS_TEST(stack, is_guarded_by_mprotect_on_a_kernel_without_guard_regions) {
+void refuse_guard_regions() {
   constexpr unsigned install_guard_advice = 102;
   sock_filter steps[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -122,6 +125,10 @@ PROCESS_TEST(stack, is_guarded_by_mprotect_on_a_kernel_without_guard_regions) {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
   install(steps);
+}
+
+PROCESS_TEST(stack, is_guarded_by_mprotect_on_a_kernel_without_guard_regions) {
+  refuse_guard_regions();
   run([] {
     constexpr int count = 200;
     EXPECT_EQ(stats().stack_guards, "mprotect");
@@ -130,6 +137,44 @@ PROCESS_TEST(stack, is_guarded_by_mprotect_on_a_kernel_without_guard_regions) {
       int pair[2]{};  // a linked stack has a guard only while it is inside a library
       std::qsort(pair, 2, sizeof pair[0], [](const void*, const void*) { return all_parked.arrive_and_wait(), 0; });
     });
+  });
+}
+
+// Every other page gets another protection, so that the kernel cannot merge them.
+void use_up_mappings(std::size_t count) {
+  const auto page_bytes = static_cast<std::size_t>(getpagesize());
+  void* const pages = mmap(nullptr, count * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  for (std::size_t page = 0; page < count; page += 2)
+    ASSERT_EQ(mprotect(static_cast<char*>(pages) + page * page_bytes, page_bytes, PROT_READ), 0);
+}
+
+PROCESS_TEST(stack, spawn_names_the_mapping_limit_and_the_other_threads_go_on) {
+  const std::size_t limit = std::stoul(read_file("/proc/sys/vm/max_map_count"));
+  if (limit > 300'000 || sanitized()) GTEST_SKIP() << "the limit is out of reach here";
+  refuse_guard_regions();
+  run_checked({}, [&] {
+    if (stats().stack_kind == "linked") GTEST_SKIP() << "a parked thread has no guard";
+    constexpr std::size_t spare_mappings = 2'000;
+    std::vector<thread<>> threads;
+    threads.reserve(spare_mappings);
+    latch go{1};
+    std::atomic<std::size_t> finished{0};
+    in_parallel(64, [](int) { let_others_park(); });  // the C library maps an arena for each worker
+    use_up_mappings(limit - occurrences(read_file("/proc/self/maps"), "\n") - spare_mappings);
+
+    try {
+      while (threads.size() < spare_mappings) threads.push_back(start([&] { go.wait(), ++finished; }));
+      ADD_FAILURE() << "spawn never failed";
+    } catch (const std::system_error& error) {
+      EXPECT_CONTAINS(error.what(), "vm.max_map_count (" + std::to_string(limit));
+    }
+    let_others_park();
+    go.count_down();
+    for (thread<>& each : threads) each.join();
+    EXPECT_GT(finished, 100U);
+    EXPECT_EQ(finished, threads.size());
+    start(yield).join();
   });
 }
 

@@ -40,9 +40,25 @@ void overflow(const std::function<void()>& body) {
   });
 }
 
-TEST(stack, overflow_names_the_thread) {
+// The limit is that of a guarded stack, or that of a linked one.
+constexpr const char* overflow_message =
+    R"(stack overflow: thread [0-9]+ "bottomless" \(spawned at [^ ]+\+0x[0-9a-f]+\) needs more than its (256 KiB|8 MiB))";
+
+TEST(stack, overflow_names_the_thread_its_spawn_site_and_the_limit) {
   if (sanitized()) GTEST_SKIP() << "the sanitizer reports it";
-  EXPECT_DEATH(overflow([] { descend_frames(SIZE_MAX, 'o'); }), "bottomless.*stack|stack.*bottomless");
+  EXPECT_DEATH(overflow([] { descend_frames(SIZE_MAX, 'o'); }), overflow_message);
+}
+
+// Unless the compiler probes the frame, this write lands far beyond the guard.
+[[gnu::noinline]] void touch_the_far_end_of_one_frame() {
+  volatile char frame[9 << 20];
+  frame[0] = 1;
+  frame[1] = frame[0];
+}
+
+TEST(stack, one_frame_larger_than_the_stack_is_an_overflow) {
+  if (sanitized()) GTEST_SKIP() << "the sanitizer reports it";
+  EXPECT_DEATH(overflow(touch_the_far_end_of_one_frame), overflow_message);
 }
 
 TEST(stack, a_wild_pointer_is_not_called_an_overflow) {

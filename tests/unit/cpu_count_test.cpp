@@ -29,6 +29,7 @@ class cgroup_quota : public testing::Test {
     write("/proc/self/cgroup", "0::" + group + "\n");
   }
 
+  std::size_t cpus() const { return allowed_cpus(root_); }
   std::optional<std::size_t> quota() const { return cgroup_cpu_quota(root_); }
   std::optional<std::int64_t> memory_limit() const { return cgroup_memory_limit(root_); }
 
@@ -50,6 +51,7 @@ TEST_F(cgroup_quota, takes_the_tightest_ancestor) {
   write("/sys/fs/cgroup/slice/service/cpu.max", "max 100000\n");
   write("/sys/fs/cgroup/slice/service/task/cpu.max", "400000 100000\n");
   EXPECT_EQ(quota(), 1U);
+  EXPECT_EQ(cpus(), 1U) << "which is the default number of workers";
 }
 
 TEST_F(cgroup_quota, of_memory_is_the_tightest_of_the_ancestors_hard_and_soft_limits) {
