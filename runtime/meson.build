@@ -125,10 +125,14 @@ ldbrt_dep = declare_dependency(
 # first, for its operator new. A sanitizer brings an allocator of its own.
 mimalloc_link_args = []
 malloc_link_args = []
+installed_malloc_link_args = []
 ldbrt_malloc = []
 if get_option('b_sanitize') == 'none'
   mimalloc_link_args = ['-Wl,--push-state,--no-as-needed,-lstdc++,-lmimalloc,--pop-state']
-  malloc_link_args = ['-L${libdir}', '-Wl,--push-state,--no-as-needed,-lstdc++,-lldbrt-malloc,--pop-state', '-Wl,-rpath,${libdir}']
+  keep_malloc = '--push-state,--no-as-needed,-lstdc++,-lldbrt-malloc,--pop-state'
+  malloc_link_args = ['-L' + meson.current_build_dir(), '-Wl,' + keep_malloc]
+  # The folder is inside the flag, because Meson and CMake drop a -L of pkg-config's once they have resolved each -l.
+  installed_malloc_link_args = ['-Wl,-L,${libdir},-rpath,${libdir},' + keep_malloc]
   cxx.find_library('mimalloc')
   ldbrt_malloc = shared_library(
     'ldbrt-malloc',
@@ -141,29 +145,27 @@ if get_option('b_sanitize') == 'none'
     install: true,
   )
 endif
-ldbrt_malloc_dep = declare_dependency(
-  link_with: ldbrt_malloc,
-  link_args: malloc_link_args == [] ? [] : ['-L' + meson.current_build_dir(), malloc_link_args[1]],
-)
+ldbrt_malloc_dep = declare_dependency(link_with: ldbrt_malloc, link_args: malloc_link_args)
 
 # For the peers of the benchmarks: the same allocator, without the counting.
 mimalloc_dep = declare_dependency(link_args: mimalloc_link_args)
 
 install_subdir('include/ldb', install_dir: get_option('includedir'))
 
+# pkgconf joins a -Wl flag with a -Wl or -pthread beside it, and then does not escape the spaces in its path.
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(
   ldbrt,
   name: 'ldbrt',
   description: 'An M:N thread runtime for C++ servers that can say why a request was slow',
   extra_cflags: user_args + ['-pthread'],
-  libraries: ['-pthread', '-Wl,-rpath,${libdir}'],
+  libraries: ['-Wl,-rpath,${libdir}', '-lpthread'],
 )
 pkgconfig.generate(
   name: 'ldbrt-malloc',
   description: 'mimalloc as the allocator of a program on ldb, with the count of memory that its scheduler needs',
   version: meson.project_version(),
-  libraries: malloc_link_args,
+  libraries: installed_malloc_link_args,
 )
 
 meson.override_dependency('ldbrt', ldbrt_dep)

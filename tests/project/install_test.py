@@ -115,6 +115,25 @@ class Install(unittest.TestCase):
         self.assertRegex(report, r"\d+% +.*hold_for_long\(\) +recorded\.cpp:\d+")
         self.assertIn("libldbrt-malloc", run("ldd", program).stdout)
 
+    def test_meson_finds_it_and_the_allocator_in_a_prefix_with_a_space(self):
+        prefix, project = self.folder / "with a space", self.folder / "on_meson"
+        prefix.symlink_to(self.prefix)
+        project.mkdir()
+        for module in self.modules.glob("*.pc"):
+            _, _, rest = module.read_text().partition("\n")
+            (project / module.name).write_text("prefix=" + str(prefix).replace(" ", "\\ ") + "\n" + rest)
+        (project / "app.cpp").write_text(
+            "#include <ldb/run.hpp>\n#include <ldb/stats.hpp>\n"
+            "int main() { return ldb::run(ldb::stats).counts_heap ? 0 : 1; }\n"
+        )
+        (project / "meson.build").write_text(
+            "project('app', 'cpp', default_options: ['cpp_std=c++20'])\n"
+            "executable('app', 'app.cpp', dependencies: [dependency('ldbrt'), dependency('ldbrt-malloc')])\n"
+        )
+        run("meson", "setup", project / "out", project, PKG_CONFIG_PATH=str(project))
+        run("ninja", "-C", project / "out")
+        run(project / "out/app")
+
     def test_the_tls_pages_code_links_both_ways(self):
         if not (self.modules / "ldbrt-tls.pc").exists():
             self.skipTest("built without OpenSSL")

@@ -51,7 +51,7 @@ TEST(stack, overflow_names_the_thread_its_spawn_site_and_the_limit) {
 
 // Unless the compiler probes the frame, this write lands far beyond the guard.
 [[gnu::noinline]] void touch_the_far_end_of_one_frame() {
-  volatile char frame[9 << 20];
+  volatile char frame[64 << 20];
   frame[0] = 1;
   frame[1] = frame[0];
 }
