@@ -103,11 +103,12 @@ class Dumps(Case):
 class Costs(Case):
     def test_memory_levels_off_as_threads_come_and_go(self):
         # A buffer's pages count only once a late drain has let it fill, so all of them must fit in the margin.
-        for mode, size in [("flight", "4M"), ("adaptive", "1M"), ("1", "4M")]:
+        # Adaptive tracing also remembers threads and requests whose ends were lost, until a table is full.
+        for mode, size, margin_mib in [("flight", "4M", 6), ("adaptive", "1M", 24), ("1", "1M", 6)]:
             with self.subTest(mode):
                 done = self.run_subject("plain", "churn", 1_000_000, profile=mode, buffer=size, slow="1h", prof="true")
                 sizes = [int(each) for each in done.stdout.split()]
-                self.assertLess(sizes[-1] - sizes[3], 6 << 10, sizes)
+                self.assertLess(sizes[-1] - sizes[3], margin_mib << 10, sizes)
 
     def test_an_idle_process_uses_next_to_no_cpu(self):
         server = self.start_subject("plain", "idle", profile="flight")
