@@ -130,7 +130,8 @@ class Installed:
         )
         if "ptrace: Operation not permitted" in listing:
             self.skipTest("this machine forbids debuggers")
-        self.assertRegex(listing, r'"main" +running on worker \d+ +.*rebuild_index')
+        self.assertRegex(listing, r'"main" +running on worker \d+ ')
+        self.assertRegex(listing, r"look_up_until_cancelled at server\.cpp:\d+")
 
     def test_ldbprof_has_examples_and_the_packages_version(self):
         def ask(script):
