@@ -3,6 +3,9 @@ python = find_program('python3')
 
 recorded = executable('recorded', 'recorded.cpp', implicit_include_directories: false, dependencies: [ldbrt_malloc_dep, ldbrt_dep])
 
+# Never built. It gives clang-tidy and editors the flags of the program that distribution_test.py builds.
+static_library('planted-flags', 'planted.cpp', implicit_include_directories: false, dependencies: ldbrt_dep, build_by_default: false)
+
 project_environment = {
   'SOURCE_ROOT': meson.project_source_root(),
   'BUILD_ROOT': meson.project_build_root(),
