@@ -41,3 +41,7 @@ endif
 if get_option('tests')
   subdir('tests')
 endif
+
+if get_option('tests') or get_option('fuzzers')
+  subdir('tests/fuzz')
+endif
