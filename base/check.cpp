@@ -21,7 +21,11 @@ std::size_t printable_length(std::string_view text) noexcept {
   for (std::size_t index = 1; index < length; ++index)
     if ((byte(index) & 0xc0) != 0x80) return 0;
   const bool control = byte(0) == 0xc2 && byte(1) < 0xa0;
-  return control ? 0 : length;
+  // A lenient terminal would take an overlong form for the character that it spells, which may be an escape.
+  const bool overlong = (byte(0) == 0xe0 && byte(1) < 0xa0) || (byte(0) == 0xf0 && byte(1) < 0x90);
+  const bool surrogate = byte(0) == 0xed && byte(1) >= 0xa0;
+  const bool beyond_unicode = byte(0) == 0xf4 && byte(1) >= 0x90;
+  return control || overlong || surrogate || beyond_unicode ? 0 : length;
 }
 
 }  // namespace

@@ -119,5 +119,13 @@ TEST(messages, keep_users_text_as_text) {
   EXPECT_EQ(in_quotes("a\"b\\\n\x1b[2J\xff\xc2\x9b \u00b5"), "\"a\\\"b\\\\\\x0a\\x1b[2J\\xff\\xc2\\x9b \u00b5\"");
 }
 
+TEST(messages, spell_out_what_only_looks_like_utf8) {
+  EXPECT_EQ(in_quotes("\xe0\x80\x9b"), R"("\xe0\x80\x9b")");
+  EXPECT_EQ(in_quotes("\xf0\x8f\xbf\xbf"), R"("\xf0\x8f\xbf\xbf")");
+  EXPECT_EQ(in_quotes("\xed\xa0\x80"), R"("\xed\xa0\x80")");
+  EXPECT_EQ(in_quotes("\xf4\x90\x80\x80"), R"("\xf4\x90\x80\x80")");
+  EXPECT_EQ(in_quotes("\u0800\ud7ff\U00010000\U0010ffff"), "\"\u0800\ud7ff\U00010000\U0010ffff\"");
+}
+
 }  // namespace
 }  // namespace ldb::detail
