@@ -8,13 +8,18 @@
 namespace ldb::checkpoints {
 namespace {
 
+// Symbols may share the bytes of a name, so together their names may be longer than the file. No linker comes near
+// this.
+constexpr std::size_t most_name_bytes_per_file_byte = 64;
+
 void require_intact(bool holds) {
   if (!holds) throw unusable_program{"its ELF tables are damaged"};
 }
 
-std::string_view string_at(Elf* elf, std::size_t table, std::size_t offset) {
-  const char* const text = elf_strptr(elf, table, offset);
-  return text != nullptr ? text : "";
+GElf_Shdr header_of(Elf_Scn* handle) {
+  GElf_Shdr described;
+  require_intact(gelf_getshdr(handle, &described) != nullptr);
+  return described;
 }
 
 const symbol* find_in(const std::vector<symbol>& table, std::string_view name) noexcept {
@@ -25,7 +30,7 @@ const symbol* find_in(const std::vector<symbol>& table, std::string_view name) n
 
 }  // namespace
 
-image::image(std::span<std::uint8_t> file) {
+image::image(std::span<std::uint8_t> file) : name_bytes_left_{most_name_bytes_per_file_byte * file.size()} {
   elf_version(EV_CURRENT);
   elf_.reset(elf_memory(reinterpret_cast<char*>(file.data()), file.size()));
   GElf_Ehdr header;
@@ -33,37 +38,62 @@ image::image(std::span<std::uint8_t> file) {
   if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
     throw unusable_program{"it is not for x86-64"};
 
-  std::size_t section_names = 0;
-  require_intact(elf_getshdrstrndx(elf_.get(), &section_names) == 0);
-  sections_.emplace_back();
-  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
-    GElf_Shdr described;
-    require_intact(gelf_getshdr(handle, &described) != nullptr);
-    section& added = sections_.emplace_back();
-    added.name = string_at(elf_.get(), section_names, described.sh_name);
-    if (described.sh_type == SHT_NOBITS) continue;
-
-    require_intact(described.sh_offset <= file.size() && described.sh_size <= file.size() - described.sh_offset);
-    added.start = described.sh_addr;
-    added.bytes = file.subspan(described.sh_offset, described.sh_size);
-    added.is_loaded = (described.sh_flags & SHF_ALLOC) != 0;
-    added.is_code = (described.sh_flags & SHF_EXECINSTR) != 0;
-    if (described.sh_type == SHT_SYMTAB) symbols_ = read_symbols(handle, described.sh_link);
-    if (described.sh_type == SHT_DYNSYM) dynamic_symbols_ = read_symbols(handle, described.sh_link);
-    if (described.sh_type == SHT_RELA && !added.is_loaded) tables_.push_back({described.sh_info, handle});
-  }
-
+  read_sections(file);
+  read_tables();
   for (const section& each : sections_)
     if (each.is_loaded && !each.bytes.empty()) loaded_.push_back(&each);
   std::ranges::sort(loaded_, {}, &section::start);
 }
 
-std::vector<symbol> image::read_symbols(Elf_Scn* table, std::size_t names) const {
+void image::read_sections(std::span<std::uint8_t> file) {
+  // No byte belongs to two sections. Otherwise a small file could hold one large table thousands of times.
+  std::size_t unclaimed_bytes = file.size();
+  sections_.emplace_back();
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
+    const GElf_Shdr described = header_of(handle);
+    section& added = sections_.emplace_back();
+    if (described.sh_type == SHT_NOBITS) continue;
+
+    require_intact(described.sh_size <= unclaimed_bytes && described.sh_offset <= file.size() - described.sh_size);
+    unclaimed_bytes -= described.sh_size;
+    added.start = described.sh_addr;
+    added.bytes = file.subspan(described.sh_offset, described.sh_size);
+    added.is_loaded = (described.sh_flags & SHF_ALLOC) != 0;
+    added.is_code = (described.sh_flags & SHF_EXECINSTR) != 0;
+  }
+}
+
+void image::read_tables() {
+  std::size_t section_names = 0;
+  require_intact(elf_getshdrstrndx(elf_.get(), &section_names) == 0);
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_.get(), handle)) != nullptr;) {
+    const GElf_Shdr described = header_of(handle);
+    section& own = sections_[elf_ndxscn(handle)];
+    own.name = read_name(section_names, described.sh_name);
+    if (described.sh_type == SHT_SYMTAB) symbols_ = read_symbols(handle, described.sh_link);
+    if (described.sh_type == SHT_DYNSYM) dynamic_symbols_ = read_symbols(handle, described.sh_link);
+    if (described.sh_type == SHT_RELA && !own.is_loaded && described.sh_info < sections_.size())
+      relocation_tables_.emplace(&sections_[described.sh_info], handle);
+  }
+}
+
+// Empty if there is none. elf_strptr() would inflate a table that claims to be compressed.
+std::string_view image::read_name(std::size_t table, std::size_t offset) {
+  if (table >= sections_.size() || offset >= sections_[table].bytes.size()) return "";
+  const auto rest = sections_[table].bytes.subspan(offset);
+  const std::string_view text{reinterpret_cast<const char*>(rest.data()), rest.size()};
+  const std::size_t size = text.find('\0');
+  require_intact(size != std::string_view::npos && size <= name_bytes_left_);
+  name_bytes_left_ -= size;
+  return text.substr(0, size);
+}
+
+std::vector<symbol> image::read_symbols(Elf_Scn* table, std::size_t names) {
   Elf_Data* const data = elf_getdata(table, nullptr);
   require_intact(data != nullptr);
   std::vector<symbol> found;
   for (GElf_Sym entry; gelf_getsym(data, static_cast<int>(found.size()), &entry) != nullptr;) {
-    const std::string_view name = string_at(elf_.get(), names, entry.st_name);
+    const std::string_view name = read_name(names, entry.st_name);
     found.push_back({name.substr(0, name.find('@')), entry.st_value, entry.st_size,
                      GELF_ST_TYPE(entry.st_info) == STT_FUNC, entry.st_shndx != SHN_UNDEF});
   }
@@ -76,9 +106,8 @@ bool image::exports(std::string_view name) const noexcept { return find_in(dynam
 
 std::vector<relocation> image::relocations_in(const section& relocated) const {
   std::vector<relocation> found;
-  for (const auto& [index, handle] : tables_) {
-    if (index >= sections_.size() || &sections_[index] != &relocated) continue;
-    Elf_Data* const data = elf_getdata(handle, nullptr);
+  for (auto [table, end] = relocation_tables_.equal_range(&relocated); table != end; ++table) {
+    Elf_Data* const data = elf_getdata(table->second, nullptr);
     require_intact(data != nullptr);
     GElf_Rela entry;
     for (int position = 0; gelf_getrela(data, position, &entry) != nullptr; ++position) {

@@ -1,10 +1,12 @@
-// A linked program in memory, read through libelf and changed in place.
+// A linked program in memory, read through libelf and changed in place. Whatever its tables claim, reading them takes
+// time and memory in proportion to the file.
 #pragma once
 
 #include <libelf.h>
 
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -78,19 +80,18 @@ class image {
   }
 
  private:
-  struct relocation_table {
-    std::size_t relocated;
-    Elf_Scn* handle;
-  };
-
-  std::vector<symbol> read_symbols(Elf_Scn* table, std::size_t names) const;
+  void read_sections(std::span<std::uint8_t> file);
+  void read_tables();
+  std::vector<symbol> read_symbols(Elf_Scn* table, std::size_t names);
+  std::string_view read_name(std::size_t table, std::size_t offset);
 
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::vector<section> sections_;       // by index
   std::vector<const section*> loaded_;  // by address
   std::vector<symbol> symbols_;
   std::vector<symbol> dynamic_symbols_;
-  std::vector<relocation_table> tables_;
+  std::multimap<const section*, Elf_Scn*> relocation_tables_;  // by the section that they apply to
+  std::size_t name_bytes_left_;
 };
 
 }  // namespace ldb::checkpoints

@@ -1,6 +1,8 @@
 #include "stacks/checkpoints/known_callees.hpp"
 
+#include <algorithm>
 #include <initializer_list>
+#include <ranges>
 #include <unordered_map>
 
 namespace ldb::checkpoints {
@@ -45,6 +47,9 @@ table make_table() {
 
 const known_callee* find_known_callee(std::string_view name) {
   static const table known = make_table();
+  // Each call in the program comes here, and hashing a name costs its length.
+  static const std::size_t longest = std::ranges::max(known | std::views::keys, {}, &std::string_view::size).size();
+  if (name.size() > longest) return nullptr;
   const auto found = known.find(name);
   return found != known.end() ? &found->second : nullptr;
 }

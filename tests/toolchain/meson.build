@@ -1,6 +1,6 @@
 driver_tests = executable(
   'driver_tests',
-  'driver_test.cpp',
+  ['driver_test.cpp', 'image_test.cpp', '../fuzz/tiny_program.cpp'],
   implicit_include_directories: false,
   dependencies: [driver_dep, gtest_dep, rapidcheck_dep],
   override_options: ['optimization=0', 'debug=false'],
