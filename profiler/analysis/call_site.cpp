@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <initializer_list>
 
 namespace ldb::analysis {
@@ -12,10 +13,11 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
   return std::ranges::any_of(prefixes, [text](std::string_view prefix) { return text.starts_with(prefix); });
 }
 
+// No file has a longer name, but a trace may claim one, which each frame would then repeat.
 std::string module_offset(std::string_view path, std::uint64_t address) {
   std::array<char, 16> digits{};
   char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), address, 16).ptr;
-  return std::string{base_name(path)} + "+0x" + std::string{digits.data(), end};
+  return std::string{base_name(path).substr(0, NAME_MAX)} + "+0x" + std::string{digits.data(), end};
 }
 
 }  // namespace
@@ -47,6 +49,11 @@ std::string location_text(const source_frame& frame, const trace::module_info& m
   return std::string{base_name(frame.file)} + ':' + std::to_string(frame.line);
 }
 
+std::span<const trace::frame> named_frames(const trace::chain& frames) noexcept {
+  constexpr std::size_t most_named_frames = 128;
+  return std::span{frames}.first(std::min(frames.size(), most_named_frames));
+}
+
 const user_frame* call_site::function() const noexcept {
   if (frames.empty()) return nullptr;
   const auto found = std::ranges::find(frames, false, &user_frame::inlined);
@@ -61,7 +68,7 @@ const call_site& site_resolver::resolve(trace::chain_id chain) {
 
 call_site site_resolver::resolve(const trace::chain& frames) {
   call_site site;
-  for (const trace::frame& frame : frames) {
+  for (const trace::frame& frame : named_frames(frames)) {
     const std::vector<user_frame>& more = user_frames(frame);
     site.frames.insert(site.frames.end(), more.begin(), more.end());
   }

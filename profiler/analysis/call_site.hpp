@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,10 @@ std::string_view base_name(std::string_view path);
 bool is_foreign_module(std::string_view path);
 bool is_foreign_frame(const source_frame& frame);
 bool is_ldb_function(std::string_view name);
+
+// The innermost ones, as many as the unwinder ever finds. The format allows thousands, and each use of a chain copies
+// the names of its frames.
+std::span<const trace::frame> named_frames(const trace::chain& frames) noexcept;
 
 // As in user_frame.
 std::string location_text(const source_frame& frame, const trace::module_info& module, std::uint64_t address);

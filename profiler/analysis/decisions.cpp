@@ -9,7 +9,7 @@ namespace {
 
 // A call's first frame is one of the function's exits, which may lie in code that was inlined into it.
 void name_call(const trace::definitions& defined, symbolizer& symbols, named_decision& named) {
-  for (const trace::frame& frame : defined.chains[named.made.on.site] | std::views::reverse) {
+  for (const trace::frame& frame : named_frames(defined.chains[named.made.on.site]) | std::views::reverse) {
     const trace::module_info& module = defined.modules[frame.module];
     const source_frame found =
         frame.module != trace::no_module ? symbols.definition(module, frame.address) : source_frame{};

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "profiler/analysis/arithmetic.hpp"
@@ -34,20 +35,18 @@ class distribution {
     tally(value, 1);
   }
 
-  // As many of one value.
+  // As many of one value. They stay a pair for now, because a few bytes of a trace must not cost a whole histogram.
   void add(std::uint64_t value, std::uint64_t count) {
-    if (count == 0 || count_ + count <= most_exact_values) {
-      for (; count > 0; --count) add(value);
-      return;
-    }
-    least_ = std::min(least_, value);
-    most_ = std::max(most_, value);
-    count_ += count;
-    tally_values();
-    tally(value, count);
+    if (count > 0) repeats_.emplace_back(value, count);
+    if (repeats_.size() == most_exact_values) unfold_repeats();
   }
 
   spread summary() {
+    if (!repeats_.empty()) {
+      distribution unfolded = *this;
+      unfolded.unfold_repeats();
+      return unfolded.summary();
+    }
     if (count_ == 0) return {};
     std::sort(values_.begin(), values_.end());
     return {count_, at(500), at(900), at(990), at(999), most_};
@@ -55,6 +54,20 @@ class distribution {
 
  private:
   static constexpr unsigned step_bits = 7;  // each doubling has 128 buckets
+
+  void unfold_repeats() {
+    for (auto [value, count] : std::exchange(repeats_, {})) {
+      if (count_ + count <= most_exact_values) {
+        for (; count > 0; --count) add(value);
+        continue;
+      }
+      least_ = std::min(least_, value);
+      most_ = std::max(most_, value);
+      count_ += count;
+      tally_values();
+      tally(value, count);
+    }
+  }
 
   void tally_values() {
     if (values_.empty()) return;
@@ -84,6 +97,7 @@ class distribution {
   std::uint64_t most_ = 0;
   std::vector<std::uint64_t> values_;
   std::vector<std::uint64_t> buckets_;
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> repeats_;  // values with their counts, in none of the above
 };
 
 }  // namespace ldb::analysis

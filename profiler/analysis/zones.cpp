@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "profiler/analysis/loss_tracker.hpp"
 #include "profiler/analysis/ranking.hpp"
 
 namespace ldb::analysis {
@@ -62,24 +63,27 @@ std::uint32_t zone_counter::child_of(std::uint32_t parent, std::uint32_t name) {
 
 void zone_counter::begin(thread_state& thread, std::uint32_t name) {
   if (thread.open.size() == max_open_zones) discard(thread);
-  auto same = std::ranges::find(thread.names, name, &open_name::name);
-  if (same == thread.names.end()) same = thread.names.insert(same, {name});
-  ++same->count;
+  open_name& same = thread.names[name];
+  ++same.count;
 
   // The rest of a child's cost lies between its own two edges.
   if (!thread.open.empty()) thread.open.back().self_ns -= child_ns_ - own_ns_;
   const std::uint32_t place = child_of(thread.open.empty() ? 0 : thread.open.back().node, name);
-  thread.open.push_back({name, place, thread.last_time, ++thread.begun, same->counted_ns, -own_ns_});
+  if (spare_.empty()) spare_.emplace_back();
+  spare_.front() = {name, place, thread.last_time, ++thread.begun, same.counted_ns, -own_ns_, same.innermost};
+  same.innermost = spare_.begin();
+  thread.open.splice(thread.open.end(), spare_, same.innermost);
 }
 
 // It ends the innermost zone of its name, which with coroutines need not be the innermost of all.
 void zone_counter::end(thread_state& thread, std::uint32_t name) {
-  const auto same = std::ranges::find(thread.names, name, &open_name::name);
-  if (same == thread.names.end()) {
+  const auto found = thread.names.find(name);
+  if (found == thread.names.end()) {
     ++result_.unmatched_ends;
     return;
   }
-  const auto zone = std::ranges::find(thread.open.rbegin(), thread.open.rend(), name, &open_zone::name);
+  open_name& same = found.value();
+  const auto zone = std::exchange(same.innermost, same.innermost->outer_of_name);
   const double overhead = own_ns_ + child_ns_ * static_cast<double>(thread.begun - zone->begun_before);
   const double length = std::max(static_cast<double>(thread.last_time - zone->begin) - overhead, 0.0);
   const double self = std::clamp(zone->self_ns, 0.0, length);
@@ -89,22 +93,22 @@ void zone_counter::end(thread_state& thread, std::uint32_t name) {
     into.self_ns += self;
   };
 
-  const double not_yet_counted = std::max(length - (same->counted_ns - zone->counted_before_ns), self);
-  same->counted_ns += not_yet_counted;
+  const double not_yet_counted = std::max(length - (same.counted_ns - zone->counted_before_ns), self);
+  same.counted_ns += not_yet_counted;
   count(flat_[name], not_yet_counted);
   if (zone->node != none) {
     count(nodes_[zone->node].figures, length);
   } else {
     ++result_.outside_tree;
   }
-  thread.open.erase(zone.base() - 1);
-  if (--same->count == 0) thread.names.erase(same);
+  spare_.splice(spare_.begin(), thread.open, zone);
+  if (--same.count == 0) thread.names.erase(name);
 }
 
 void zone_counter::discard(thread_state& thread) {
   result_.discarded += thread.open.size();
   thread.open.clear();
-  thread.names.clear();
+  forget(thread.names);
 }
 
 // Their time was counted as their parents' own, and their cost as a part of every zone around them.

@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "profiler/analysis/distribution.hpp"
+#include "profiler/analysis/id_map.hpp"
 #include "profiler/analysis/trace_pass.hpp"
 
 namespace ldb::analysis {
@@ -66,6 +68,10 @@ class zone_counter {
     tally figures{};
   };
 
+  // Any of a million may end next, so none is searched for, and none moves.
+  struct open_zone;
+  using zone_list = std::list<open_zone>;
+
   struct open_zone {
     std::uint32_t name = none;
     std::uint32_t node = none;
@@ -73,17 +79,18 @@ class zone_counter {
     std::uint64_t begun_before = 0;
     double counted_before_ns = 0;
     double self_ns = 0;
+    zone_list::iterator outer_of_name{};
   };
 
   struct open_name {
-    std::uint32_t name = none;
+    zone_list::iterator innermost{};
     std::uint32_t count = 0;
     double counted_ns = 0;  // what zones of this name have added to its total since the outermost began
   };
 
   struct thread_state {
-    std::vector<open_zone> open;
-    std::vector<open_name> names;
+    zone_list open;
+    id_map<open_name> names;
     std::uint64_t last_time = 0;
     std::uint64_t begun = 0;
   };
@@ -106,6 +113,7 @@ class zone_counter {
   std::vector<tally> flat_;
   std::vector<node> nodes_{1};  // the first is the root
   std::unordered_map<trace::thread_id, thread_state> threads_;
+  zone_list spare_;  // those that ended, so that beginning one seldom allocates
   zone_report result_;
 };
 

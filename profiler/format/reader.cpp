@@ -7,6 +7,9 @@
 namespace ldb::trace {
 namespace {
 
+// As the recorder cuts them. An id takes a byte, and an analysis copies its name at each use.
+constexpr std::size_t kept_name_bytes = 256;
+
 constexpr std::uint64_t max_chain_frames = 4096;
 constexpr std::uint64_t max_stack_pieces = 256;
 constexpr std::uint64_t max_path_names = 4096;
@@ -89,7 +92,7 @@ void reader::decode(block_type type) {
                   [&] { return module_info{std::string{payload.text()}, std::string{payload.text()}}; });
       break;
     case block_type::names:
-      decode_list(payload, defined_.names, [&] { return std::string{payload.text()}; });
+      decode_list(payload, defined_.names, [&] { return std::string{payload.text().substr(0, kept_name_bytes)}; });
       break;
     case block_type::chains:
       decode_chains(payload);

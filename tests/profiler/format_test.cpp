@@ -264,6 +264,14 @@ TEST(format, tells_foreign_from_newer_files) {
   EXPECT_NE(refusal(bytes + bytes).find("more after the trace's end"), std::string::npos);
 }
 
+TEST(format, cuts_a_name_where_the_recorder_would_have) {
+  contents trace = sample();
+  trace.defined.names[1] = std::string(100'000, 'x');
+  const std::string bytes = joined(write(trace, 4));
+  trace.defined.names[1].resize(256);
+  EXPECT_TRUE(same(read(bytes), trace));
+}
+
 TEST(format, skips_a_block_of_an_unknown_type) {
   std::vector<std::string> blocks = write(sample(), 4);
   blocks.insert(blocks.begin() + 5, encode_block(static_cast<block_type>(99), "later"));

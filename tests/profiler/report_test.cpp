@@ -180,6 +180,19 @@ TEST(report, is_the_same_in_small_windows) {
   }
 }
 
+TEST(report, names_only_so_much_of_a_chain_and_of_a_module) {
+  script s;
+  const trace::module_id module = s.writer().define_module({std::string(100'000, 'm'), ""});
+  s.chain({{{"", "", 0}}});  // address 0, without a name
+  const trace::chain_id site = s.writer().define_chain(trace::chain(4096, {module, 0}));
+  for (const auto kind : {trace::path_kind::call, trace::path_kind::blocking_point})
+    s.writer().add(trace::decision{.on = {kind, site}});
+  const analysis::report report = s.report();
+  ASSERT_EQ(report.decisions.size(), 2U);
+  EXPECT_EQ(report.decisions[0].location, std::string(255, 'm') + "+0x0");
+  EXPECT_EQ(report.decisions[1].path.size(), 128U);
+}
+
 // Few ids, so that the events keep meeting, and contradicting, one another.
 void add_nonsense(script& s, std::uint64_t seed) {
   std::mt19937_64 random{seed};

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include "profiler/export/detail_text.hpp"
 #include "profiler/export/report_json.hpp"
@@ -44,6 +45,20 @@ TEST(zones, belong_to_their_thread_and_may_end_out_of_order) {
   const analysis::zone_report zones = s.report().zones;
   EXPECT_EQ(listed(zones.flat), "b 1 60 60\na 1 30 10\nc 1 1 1\n");
   EXPECT_EQ(zones.unmatched_ends, 1U);
+}
+
+// A search for each would take minutes.
+TEST(zones, end_at_once_however_many_are_open_inside_them) {
+  constexpr std::uint64_t many = 400'000;
+  script s;
+  for (const bool is_end : {false, true})
+    for (const char* const name : {"a", "b"})
+      s.writer().add(
+          trace::zone_run{1, 0, std::vector(many, trace::zone_edge{is_end ? 5U : 0U, s.name(name), is_end})});
+  const analysis::zone_report zones = s.report().zones;
+  ASSERT_EQ(zones.flat.size(), 2U);
+  for (const analysis::zone_figures& zone : zones.flat) EXPECT_EQ(zone.length.count, many);
+  EXPECT_EQ(zones.still_open + zones.unmatched_ends, 0U);
 }
 
 TEST(zones, that_are_open_at_a_loss_are_discarded) {
@@ -93,6 +108,30 @@ TEST(distribution, is_exact_for_few_values_and_close_for_many) {
   EXPECT_NEAR(static_cast<double>(many.p50_ns), 50'050'000, 0.004 * 50'050'000);
   EXPECT_NEAR(static_cast<double>(many.p999_ns), 99'999'900, 0.004 * 99'999'900);
   EXPECT_EQ(many.max_ns, analysis::never);
+}
+
+TEST(distribution, takes_many_of_a_value_as_it_takes_them_singly) {
+  const auto figures = [](analysis::spread all) { return std::vector{all.count, all.p50_ns, all.p99_ns, all.max_ns}; };
+  analysis::distribution together;
+  analysis::distribution singly;
+  for (std::uint64_t value = 1; value <= 5000; ++value) {
+    together.add(value * 1001, value % 3);
+    for (std::uint64_t left = value % 3; left > 0; --left) singly.add(value * 1001);
+    if (value % 1000 == 0) {
+      EXPECT_EQ(figures(together.summary()), figures(singly.summary())) << value;
+    }
+  }
+}
+
+TEST(distribution, takes_no_histogram_for_one_count) {
+  const auto heap_bytes = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  std::vector<analysis::distribution> all(1000);
+  const std::size_t before = heap_bytes();
+  for (analysis::distribution& each : all) {
+    each.add(std::uint64_t{1} << 60, 3000);
+    EXPECT_EQ(each.summary().p50_ns, std::uint64_t{1} << 60);
+  }
+  EXPECT_LT(heap_bytes(), before + all.size() * 1024);
 }
 
 }  // namespace
