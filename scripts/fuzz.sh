@@ -94,7 +94,7 @@ for target in "${targets[@]}"; do
   status=1
   saved=$(sed -n 's/.*Test unit written to //p' "$log" | tail -n 1)
   {
-    sed -E '/^(#[0-9]|INFO:|Base64:|\s+NEW_FUNC)/d' "$log" | cut -c 1-240 | sed -n 1,40p
+    sed -E '/^MS: /,$d; /^(#[0-9]|INFO:|\s+NEW_FUNC)/d; s/ \(BuildId: \w+\)//' "$log" | cut -c 1-240 | sed -n 1,30p
     echo "fuzz: $target failed. The whole log is $log"
     if [[ -n $saved ]]; then
       echo "  The input is saved as $saved"

@@ -65,7 +65,7 @@ std::vector<std::string> settings_seeds() {
   return {"0",          "8",        "1024",   "18446744073709551615",
           "auto",       "io_uring", "fifo",   "flight",
           "'off'",      "none",     "perf",   "64KiB",
-          " 1.5 G",     "4e18",     "10ms",   "0.5 s",
+          " 1.5 G",     "4e9",      "10ms",   "0.5 s",
           "250\u00b5s", "24h",      "precise"};
 }
 
