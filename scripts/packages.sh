@@ -8,7 +8,8 @@ declare -A packages_for=(
   [demo]="graphviz fonts-dejavu-core redis-tools"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev python3 clang-19 llvm-19-dev lld-19 libclang-rt-19-dev
           googletest libsqlite3-dev gdb cmake make nodejs chromium graphviz fonts-dejavu-core curl wrk
-          bpftrace openssl libhiredis-dev redis-server"
+          bpftrace openssl libhiredis-dev redis-server relacy-dev linux-perf git xz-utils"
+  [fuzz]="clang-19 libclang-rt-19-dev llvm-19"
   [bench]="libbenchmark-dev libboost-fiber-dev python3 clang-19 libclang-rt-19-dev uftrace wrk nginx-light gnuplot-nox
            redis-tools"
   [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 mypy git"
