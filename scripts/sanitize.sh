@@ -16,7 +16,7 @@ for kind; do
 done
 
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-export TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0
+export TSAN_OPTIONS=atexit_sleep_ms=0
 
 # test_library NAME SANITIZERS
 test_library() {

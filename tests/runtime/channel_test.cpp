@@ -70,7 +70,7 @@ THREAD_TEST_ON(in_order, channel, serves_waiting_senders_in_order) {
 
 THREAD_TEST_ON(in_order, channel, tries_without_yielding) {
   channel<int> numbers{1};
-  bool other_ran = false;
+  std::atomic<bool> other_ran = false;
   thread<> other = start([&] { other_ran = true; });
   for (int round = 0; round < 5'000; ++round) {
     ASSERT_TRUE(numbers.try_send(1) && !numbers.try_send(2));

@@ -221,15 +221,18 @@ THREAD_TEST_ON(in_order, sleep, ends_in_the_order_of_the_deadlines) {
   constexpr int count = 20;
   std::vector<int> order;
   latch ready{count};
-  steady::time_point base;
-  bool late = false;
+  latch woken{count};  // a join takes its thread out of turn, so none ends early
+  mutex guard;
+  std::atomic<steady::time_point> base;
+  std::atomic<bool> late = false;
   in_parallel(count, [&](int index) {
     base = steady::now() + 10ms;
     ready.arrive_and_wait();
     const int rank = index * 7 % count;
-    late = late || steady::now() >= base;
-    sleep_until(base + rank * 1ms);
-    order.push_back(rank);
+    if (steady::now() >= base.load()) late = true;
+    sleep_until(base.load() + rank * 1ms);
+    with_lock(guard, [&] { order.push_back(rank); });
+    woken.arrive_and_wait();
   });
   if (late) GTEST_SKIP() << "the machine stalled before every thread was asleep";
   EXPECT_TRUE(std::is_sorted(order.begin(), order.end())) << testing::PrintToString(order);
