@@ -1,0 +1,18 @@
+// The product's own source files, compiled against the headers in stand_ins/. They are included here, and not listed in
+// meson.build, so that compile_commands.json has only the real way to compile each.
+#include "base/errno.cpp"
+#include "base/spin_lock.cpp"
+#include "profiler/recorder/event_ring.cpp"
+#include "runtime/sync/lock_events.cpp"
+#include "runtime/sync/mutex.cpp"
+#include "sched/idle_workers.cpp"
+#include "sched/park.cpp"
+#include "sched/run_queue.cpp"
+#include "sched/scheduler.cpp"
+#include "sched/timer_heap.cpp"
+#include "sched/tracepoints.cpp"
+#include "sched/worker_loop.cpp"
+#include "sched/worker_steal.cpp"
+#include "sched/worker_switch.cpp"
+#include "stacks/context.cpp"
+#include "stacks/sanitizer.cpp"
