@@ -5,6 +5,11 @@ cxx.has_header('relacy/relacy.hpp', required: true)
 model_options = ['b_sanitize=none', 'debug=false']
 
 # The compiler's calls for ThreadSanitizer go to the checker instead, which so sees every plain access too.
+model_subject_args = ['-fsanitize=thread', '-fsized-deallocation', '-g1']
+if cxx.get_id() == 'clang'
+  model_subject_args += '-fno-inline'  # it leaves out the accesses to a local object's members that it has inlined
+endif
+
 model_subjects = static_library(
   'model-subjects',
   [
@@ -22,7 +27,7 @@ model_subjects = static_library(
   ],
   include_directories: [include_directories('stand_ins'), source_root, public_includes],
   implicit_include_directories: false,
-  cpp_args: ['-fsanitize=thread', '-fsized-deallocation', '-g1'],
+  cpp_args: model_subject_args,
   override_options: model_options + ['optimization=1'],
   dependencies: boost_context_dep,
 )

@@ -95,7 +95,7 @@ void end_kernel_threads() noexcept {
 
 unsigned start_kernel_thread(void* (*body)(void*), void* argument) noexcept {
   expect(started_count < most_kernel_threads, "the scenario starts more than most_kernel_threads");
-  watch_for_races(true);  // what came before the first start happens before everything else
+  watch_for_races();  // what came before the first start happens before everything else
   kernel_thread& thread = started[started_count];
   thread = {body, argument, rl::ctx().create_thread(run_kernel_thread, &thread)};
   return started_count++;

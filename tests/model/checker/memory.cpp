@@ -70,6 +70,9 @@ pool<location, 8192> locations;
 pool<cell, 1024> cells;
 pool<void*, 256> freed;
 
+// A failure leaves its schedule in the middle, with `watches` still set.
+bool is_watching() noexcept { return watches && rl::is_ctx() && rl::ctx().threadx_ != nullptr; }
+
 block_entry& entry_for(std::uintptr_t address) noexcept {
   const std::uintptr_t number = address / block_bytes;
   for (std::size_t index = (number * 0x9e3779b97f4a7c15) >> 32;; ++index) {
@@ -113,14 +116,13 @@ void note_access(location& place, bool writes, const void* code) noexcept {
 }
 
 void note_range(const void* start, std::size_t bytes, bool writes, const void* code) noexcept {
-  if (!watches) return;
+  if (!is_watching()) return;
   for (std::size_t offset = 0; offset < bytes; offset += sizeof(std::uint64_t))
     note_access(location_at(static_cast<const std::byte*>(start) + offset), writes, code);
 }
 
 void free_memory(void* start, std::size_t bytes, const void* code) noexcept {
-  // After a failure, Relacy frees memory of its own before the search can end the watch.
-  if (!watches || !rl::is_ctx() || rl::ctx().threadx_ == nullptr) return std::free(start);
+  if (!is_watching()) return std::free(start);
   const auto first = reinterpret_cast<std::uintptr_t>(start);
   for (std::uintptr_t address = first; address < first + bytes; ++address) {
     if (entry_for(address).schedule != this_schedule) {
@@ -191,6 +193,7 @@ std::uint64_t changed(std::uint64_t value, change how, std::uint64_t operand) no
 }  // namespace
 
 void begin_memory() noexcept {
+  watches = false;
   ++this_schedule;
   blocks.abandon();
   locations.abandon();
@@ -199,7 +202,7 @@ void begin_memory() noexcept {
   freed.abandon();
 }
 
-void watch_for_races(bool is_wanted) noexcept { watches = is_wanted; }
+void watch_for_races() noexcept { watches = true; }
 
 void end_memory() noexcept {
   watches = false;

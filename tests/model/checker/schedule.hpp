@@ -11,7 +11,7 @@ bool is_per_kernel_thread(const void* address) noexcept;
 
 // memory.cpp
 void begin_memory() noexcept;
-void watch_for_races(bool is_wanted) noexcept;
+void watch_for_races() noexcept;
 void end_memory() noexcept;
 
 }  // namespace ldb::model

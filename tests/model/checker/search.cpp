@@ -38,13 +38,11 @@ struct one_schedule : rl::test_suite<one_schedule, 1> {
 // rl::simulate() would compile a third scheduler, which is not used.
 rl::test_result_e run_relacy(rl::test_params& parameters, std::ostream& failed_schedule) {
   const bool is_replay = parameters.collect_history;
-  const rl::test_result_e result = parameters.search_type == rl::sched_random
-                                       ? rl::run_test<one_schedule, rl::random_scheduler<most_kernel_threads>>(
-                                             parameters, failed_schedule, is_replay)
-                                       : rl::run_test<one_schedule, rl::context_bound_scheduler<most_kernel_threads>>(
-                                             parameters, failed_schedule, is_replay);
-  watch_for_races(false);  // a failure leaves its schedule in the middle
-  return result;
+  using at_random = rl::random_scheduler<most_kernel_threads>;
+  using exhaustive = rl::context_bound_scheduler<most_kernel_threads>;
+  if (parameters.search_type == rl::sched_random)
+    return rl::run_test<one_schedule, at_random>(parameters, failed_schedule, is_replay);
+  return rl::run_test<one_schedule, exhaustive>(parameters, failed_schedule, is_replay);
 }
 
 const char* name_of(rl::test_result_e verdict) noexcept {
