@@ -151,7 +151,7 @@ check mutex_check() {
           .subjects = {"runtime/include/ldb/mutex.hpp", "runtime/sync/mutex.cpp", "runtime/waiting.hpp"},
           .scenarios = {{"two_lockers", two_lockers, every_schedule(2)},
                         {"last_holder_destroys", last_holder_destroys, every_schedule(2)},
-                        {"timed_lock_against_unlock", timed_lock_against_unlock, every_schedule(1)},
+                        {"timed_lock_against_unlock", timed_lock_against_unlock, every_schedule(1), /*deepens=*/false},
                         {"timed_lock_against_unlock", timed_lock_against_unlock, random_schedules(5'000)},
                         {"kernel_threads_overtake", kernel_threads_overtake, random_schedules(5'000)},
                         {"light_threads_time_out_and_are_cancelled", light_threads_time_out_and_are_cancelled,

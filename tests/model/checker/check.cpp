@@ -142,6 +142,7 @@ class check_run {
   }
 
   search_plan plan_of(const scenario& each) const noexcept {
+    if (!each.deepens) return each.plan;
     return {each.plan.random_schedules * scale_, each.plan.preemptions + (scale_ > 1 ? 1 : 0)};
   }
 

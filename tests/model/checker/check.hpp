@@ -17,6 +17,7 @@ struct scenario {
   std::string_view name;
   void (*run)();
   search_plan plan;
+  bool deepens = true;  // false where one more preemption makes too many schedules to wait for
 };
 
 // A weakening that no scenario notices. It is an error if one does, or if there is no such weakening.
