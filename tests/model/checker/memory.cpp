@@ -9,6 +9,7 @@
 //    to race, but accesses that overlap only in part may be missed.
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 
@@ -37,7 +38,10 @@ class pool {
  public:
   template <typename... Arguments>
   Item& add(Arguments... arguments) noexcept {
-    expect(count_ < Capacity, "the scenario uses more memory than the checker has room for");
+    if (count_ == Capacity) {  // not an expect(), which would pass for a weakening that was caught
+      std::fputs("model: the scenario uses more memory than the checker has room for; enlarge its pools\n", stderr);
+      std::abort();
+    }
     return *std::construct_at(begin() + count_++, arguments...);
   }
   void abandon() noexcept { count_ = 0; }
@@ -66,8 +70,8 @@ std::uint64_t this_schedule = 0;
 bool watches = false;
 std::array<block_entry, 2 * most_blocks> block_table;
 pool<block, most_blocks> blocks;
-pool<location, 8192> locations;
-pool<cell, 1024> cells;
+pool<location, 16'384> locations;
+pool<cell, 4096> cells;  // a thief with a stale tail may look at every slot of a worker's ring
 pool<void*, 256> freed;
 
 // A failure leaves its schedule in the middle, with `watches` still set.
