@@ -28,17 +28,17 @@ THREAD_TEST(semaphore, counts_its_permits) {
 
 THREAD_TEST_ON(in_order, semaphore, gives_permits_to_its_waiters_in_order) {
   semaphore permits{0};
-  std::string order;
+  journal order;
   scope waiters;
   for (const char name : {'a', 'b', 'c', 'd'}) {
-    waiters.spawn([&, name] { permits.acquire(), order += name; });
+    waiters.spawn([&, name] { permits.acquire(), order.note(name); });
     yield();
   }
   for (const std::string_view expected : {"a", "ab"}) {
     permits.release();
     EXPECT_FALSE(permits.try_acquire()) << "a newcomer took a waiter's permit";
     yield();
-    EXPECT_EQ(order, expected);
+    EXPECT_EQ(order.text(), expected);
   }
   permits.release(3);
   waiters.join();

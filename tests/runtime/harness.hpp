@@ -16,6 +16,7 @@
 #include <cstddef>
 #include <functional>
 #include <ldb/ldb.hpp>
+#include <mutex>
 #include <new>
 #include <optional>
 #include <string>
@@ -90,6 +91,21 @@ auto with_lock(Mutex& guard, Function body) {
   const std::lock_guard lock{guard};
   return body();
 }
+
+// The order in which threads did things. To note one never parks.
+class journal {
+ public:
+  void note(char letter) {
+    with_lock(mutex_, [&] { text_ += letter; });
+  }
+  std::string text() {
+    return with_lock(mutex_, [&] { return text_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string text_;
+};
 
 // A std::thread that an ldb thread can join without holding up its worker.
 class kernel_thread {

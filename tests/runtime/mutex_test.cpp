@@ -180,13 +180,13 @@ THREAD_TEST(shared_mutex, admits_all_waiting_readers_together) {
 
 THREAD_TEST_ON(in_order, shared_mutex, serves_waiters_in_order) {
   shared_mutex lock;
-  std::string order;
+  journal order;
   scope waiters;
   lock.lock();
   for (const char kind : std::string_view{"rrWrWWr"}) {
     waiters.spawn([&, kind] {
       kind == 'W' ? lock.lock() : lock.lock_shared();
-      order += kind;
+      order.note(kind);
       yield();
       kind == 'W' ? lock.unlock() : lock.unlock_shared();
     });
@@ -194,7 +194,7 @@ THREAD_TEST_ON(in_order, shared_mutex, serves_waiters_in_order) {
   }
   lock.unlock();
   waiters.join();
-  EXPECT_EQ(order, "rrWrWWr");
+  EXPECT_EQ(order.text(), "rrWrWWr");
 }
 
 THREAD_TEST(shared_mutex, admits_the_readers_behind_a_writer_that_gives_up) {

@@ -11,7 +11,7 @@ namespace {
 
 THREAD_TEST_ON(in_order, yield, lets_every_runnable_thread_go_first) {
   constexpr int count = 1000;  // more than a run queue is likely to hold
-  int ran = 0;
+  std::atomic<int> ran = 0;
   scope threads;
   for (int index = 0; index < count; ++index) threads.spawn([&] { ++ran; });
   yield();
@@ -19,7 +19,7 @@ THREAD_TEST_ON(in_order, yield, lets_every_runnable_thread_go_first) {
 }
 
 THREAD_TEST_ON(in_order, yield, takes_turns) {
-  int turns[3] = {};
+  std::atomic<int> turns[3] = {};
   in_parallel(3, [&](int index) {
     for (int round = 0; round < 100; ++round) {
       ++turns[index];
@@ -43,12 +43,12 @@ THREAD_TEST(yield, keeps_each_threads_rounding_mode_to_itself) {
 }
 
 THREAD_TEST_ON(in_order, join, runs_a_thread_that_has_not_started_in_place_of_the_caller) {
-  std::string order;
-  thread<> first = start([&] { order += 'a'; });
-  thread<> second = start([&] { order += 'b'; });
-  thread<> third = start([&] { order += 'c'; });
+  journal order;
+  thread<> first = start([&] { order.note('a'); });
+  thread<> second = start([&] { order.note('b'); });
+  thread<> third = start([&] { order.note('c'); });
   second.join();
-  EXPECT_EQ(order.front(), 'b');
+  EXPECT_EQ(order.text().front(), 'b');
   first.join();
   third.join();
 }
@@ -101,7 +101,7 @@ THREAD_TEST_ON(in_order, fairness, fork_and_join_does_not_starve_the_thread_that
   // Where the bound is checked depends on how many hand-offs came before.
   for (int head_start = 0; head_start < 8; ++head_start) {
     semaphore permit{0};
-    bool ran = false;
+    std::atomic<bool> ran = false;
     thread<> woken = start([&] { permit.acquire(), ran = true; });
     yield();
     for (int count = 0; count < head_start; ++count) start([] {}).join();

@@ -27,12 +27,12 @@ void race_with_idling(waker from, bool pinned, const std::function<void()>& wait
   const int rounds = scaled(2000);
   std::atomic<int> began{0};
   std::atomic<int> ended{0};
-  steady::time_point wait_begins;
+  std::atomic<steady::time_point> wait_begins;
   const auto keep_waking = [&] {
     for (int round = 1; round <= rounds; ++round) {
       const auto delay = round % 4 == 0 ? random_delay(longest_delay) : random_below(close_range.count()) * 1ns;
       EXPECT_TRUE(spin_until([&] { return began >= round; }));
-      for (const auto aim = wait_begins + delay; steady::now() < aim;) continue;
+      for (const auto aim = wait_begins.load() + delay; steady::now() < aim;) continue;
       wake();
       EXPECT_TRUE(spin_until([&] { return ended >= round; })) << "the wake-up of round " << round << " was lost";
     }
@@ -41,7 +41,7 @@ void race_with_idling(waker from, bool pinned, const std::function<void()>& wait
     for (int round = 1; round <= rounds; ++round) {
       wait_begins = steady::now() + 2 * close_range;
       began = round;
-      while (steady::now() < wait_begins) continue;
+      while (steady::now() < wait_begins.load()) continue;
       wait();
       ended = round;
     }
