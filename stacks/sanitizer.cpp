@@ -1,6 +1,7 @@
 #include "stacks/sanitizer.hpp"
 
 #include <link.h>
+#include <sys/mman.h>
 
 #include <cstdlib>
 #include <span>
