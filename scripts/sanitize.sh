@@ -22,7 +22,7 @@ export TSAN_OPTIONS=atexit_sleep_ms=0
 test_library() {
   local own=$build/sanitize-$1
   [[ -f $own/build.ninja ]] ||
-    meson setup "$own" "$root" -Db_sanitize="$2" -Db_lundef=false -Dtests=true -Doptimization=1 -Dcpp_args=-g1
+    meson setup "$own" "$root" -Db_sanitize="$2" -Db_lundef=false -Dtests=true -Doptimization=1
   python3 "$root/scripts/run_tests.py" "$own" --timeout-multiplier=4
 }
 

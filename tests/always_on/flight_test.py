@@ -1,5 +1,6 @@
 """LDB_PROFILE=flight, from the outside of a process. Its margins allow for a crowded machine."""
 
+import os
 import random
 import time
 import unittest
@@ -101,6 +102,7 @@ class Dumps(Case):
 
 
 class Costs(Case):
+    @unittest.skipIf(os.environ["SANITIZERS"] != "none", "a sanitizer keeps what is freed")
     def test_memory_levels_off_as_threads_come_and_go(self):
         # A buffer's pages count only once a late drain has let it fill, so all of them must fit in the margin.
         # Adaptive tracing also remembers threads and requests whose ends were lost, until a table is full.

@@ -25,6 +25,7 @@ foreach name : ['flight', 'adaptive', 'attach', 'tracepoints']
     env: {
       'FOLDER': meson.current_build_dir(),
       'PROGRAMS': ' '.join(always_on_programs),
+      'SANITIZERS': get_option('b_sanitize'),
       'LDBPROF': ldbprof.full_path(),
       'LIBRARY': ldbrt.full_path(),
       'SOURCE_ROOT': meson.project_source_root(),

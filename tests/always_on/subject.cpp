@@ -345,6 +345,7 @@ void toggle() {
   }
   is_over = true;
   ldb::blocking([&] { outsider.join(); });
+  threads.join();  // before the channel and the listener go
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 RECORDED = os.environ["RECORDED"]
 LDBPROF = os.environ["LDBPROF"]
@@ -179,6 +180,7 @@ class Recording(unittest.TestCase):
         self.assertTrue(report["truncated"])
         self.assertGreater(report["requests"][0]["count"], 100)
 
+    @mock.patch.dict(os.environ, ASAN_OPTIONS="detect_leaks=0")  # a forked child lacks the other threads' stacks
     def test_children_inherit_no_descriptor_and_leave_the_trace_whole(self):
         for setup in self.each_setup():
             with self.subTest(**setup):
