@@ -208,6 +208,7 @@ TEST_F(adaptation, only_the_details_under_the_deepest_path_that_deviates_come_on
   EXPECT_THAT(told(report, action::show_zones), testing::ElementsAre("query: rows"));
   EXPECT_THAT(told(report, action::unfocus), testing::ElementsAre("query: rows"));
   std::vector<std::string> recorded;
+  recorded.reserve(report.zones.flat.size());
   for (const analysis::zone_figures& each : report.zones.flat) recorded.push_back(each.name);
   EXPECT_THAT(recorded, testing::UnorderedElementsAre("handle", "parse", "query", "rows"));
 }
