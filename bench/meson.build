@@ -100,6 +100,17 @@ if get_option('examples')
   bench_programs += [knot, knot_pthreads, kvstore]
 endif
 subdir('always_on')
+subdir('servers')
+
+state_threads_dep = cxx.find_library('st', static: true, has_headers: 'st.h', required: false)
+if state_threads_dep.found()
+  bench_programs += executable(
+    'bench_state_threads',
+    'state_threads/main.cpp',
+    dependencies: [bench_harness_dep, mimalloc_dep, state_threads_dep],
+    implicit_include_directories: false,
+  )
+endif
 
 # Never built. It gives clang-tidy and editors the flags, which a custom target does not.
 static_library(

@@ -11,7 +11,7 @@ declare -A packages_for=(
           bpftrace openssl libhiredis-dev redis-server relacy-dev linux-perf git xz-utils"
   [fuzz]="clang-19 libclang-rt-19-dev llvm-19"
   [bench]="libbenchmark-dev libboost-fiber-dev python3 clang-19 libclang-rt-19-dev uftrace wrk nginx-light gnuplot-nox
-           redis-tools"
+           redis-tools redis-server libst-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 mypy git"
 )
 

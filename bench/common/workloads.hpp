@@ -45,6 +45,25 @@ void yield(benchmark::State& state) {
   }
 }
 
+// One yield among so many threads that each comes back to cold caches. The figure includes their spawns and joins, as a
+// thirtieth of each. A first batch, which is not timed, gets the stacks from the kernel.
+template <typename Runtime>
+void yield_among_many(benchmark::State& state) {
+  constexpr int thread_count = 100'000;
+  constexpr int yields_each = 30;
+  std::vector<handle_of<Runtime>> threads(thread_count);
+  const auto run_batch = [&] {
+    for (auto& thread : threads) {
+      thread = Runtime::spawn([] {
+        for (int round = 0; round < yields_each; ++round) Runtime::yield();
+      });
+    }
+    for (auto& thread : threads) thread.join();
+  };
+  run_batch();
+  while (state.KeepRunningBatch(thread_count * yields_each)) run_batch();
+}
+
 // One thread's whole life, while its parent waits.
 template <typename Runtime>
 void spawn_join(benchmark::State& state) {
@@ -154,6 +173,7 @@ void parked_memory(benchmark::State& state) {
 template <typename Runtime>
 void add_workloads(const std::string& configuration) {
   add("yield/" + configuration, yield<Runtime>);
+  add("yield_100k/" + configuration, yield_among_many<Runtime>)->Iterations(6'000'000);
   add("spawn_join/" + configuration, spawn_join<Runtime>);
   add("channel/" + configuration, channel_round_trip<Runtime>);
   add("skynet/" + configuration, skynet<Runtime>)->Iterations(1)->Unit(benchmark::kMillisecond);

@@ -15,6 +15,7 @@ from pathlib import Path
 import always_on
 import diffing
 import key_value
+import latency
 import overload
 import plots
 import web
@@ -76,6 +77,8 @@ class Session:
             return list(zip(company, key_value.take_in_spells(company, self.build)))
         if measurement.method == Method.WRK:
             return list(zip(company, web.take_in_spells(company, self.build)))
+        if measurement.method == Method.LATENCY:
+            return list(zip(company, latency.take_in_spells(company, self.build)))
         if measurement.method == Method.OVERLOAD:
             return [(measurement, overload.sweep(measurement, self.build))]
         if measurement.method == Method.DIFF:
@@ -115,7 +118,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
         help=f"runs of every row (default: {DEFAULT_ROUNDS}, but none more once a row has taken {BUDGET_SECONDS} s)",
     )
     parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write the results there")
-    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="also draw the measured rows about load there")
+    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="also draw the ratios and the loads there")
     parser.add_argument("--list", action="store_true", help="print the rows and their commands, and measure nothing")
     arguments = parser.parse_args()
     if arguments.repetitions is not None and arguments.repetitions < 1:
@@ -149,14 +152,15 @@ def main() -> int:
         session.run_round([row for row in rows if arguments.repetitions or session.within_budget(row)], index)
 
     results = [summarize(row, session.samples, session.problems) for row in rows]
-    setting = ", ".join([machine(), *(f"{PROGRAMS[name].title} {each}" for name, each in session.versions.items())])
+    versions = {f"{PROGRAMS[name].title} {version}" for name, version in session.versions.items()}
+    setting = ", ".join([machine(), *sorted(versions)])
     print(f"\n{setting}\n\n{as_table(results, session.absent)}")
     if arguments.json:
         with arguments.json as file:
             about = {"machine": machine(), "versions": session.versions, "absent": session.absent}
             json.dump({**about, "rows": [as_json(result) for result in results]}, file, indent=2)
     if arguments.plots:
-        drawn = plots.draw(session.samples, arguments.plots)
+        drawn = plots.draw(session.samples, arguments.plots, results)
         print("drew", ", ".join(map(str, drawn)) or "nothing, as none of these rows has a plot", file=sys.stderr)
     return 1 if session.failed else 0
 

@@ -10,9 +10,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from measurement import TIME_LIMIT_SECONDS, Measurement, MeasurementError, Sample, environment_for
-from programs import path_of
-from servers import Server, started
+from launching import launch
+from measurement import TIME_LIMIT_SECONDS, Measurement, MeasurementError, Sample
 
 LAPS = 8
 ROUND_TRIPS_IN_A_SPELL = 15_000  # for each command
@@ -26,12 +25,7 @@ class Contestant:
     def __init__(self, measurement: Measurement, build: Path, stack: ExitStack) -> None:
         self.connections, self.pipeline = map(int, measurement.benchmark.split("/"))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ldb-bench-")))
-        command = [str(path_of(measurement.program, build.resolve())), "--port", "0", "--snapshot=off"]
-        environment = environment_for(measurement, folder) | {"LDB_WORKERS": "1"}
-        log = folder / "server.log"
-        process = stack.enter_context(started(command, log, environment, cpu=min(os.sched_getaffinity(0))))
-        self.server = Server(process, log)
-        self.server.await_port()
+        self.server = launch(measurement, build, folder, stack)
         self.requests, self.seconds = 0, 0.0
         self.run_spell()  # fills the table
         self.requests, self.seconds = 0, 0.0
@@ -56,15 +50,14 @@ def take_in_spells(measurements: list[Measurement], build: Path) -> list[Sample]
     try:
         with ExitStack() as stack:
             contestants = [Contestant(each, build, stack) for each in measurements]
-            before = [each.server.cpu_ns() for each in contestants]
+            before = [each.server.costs() for each in contestants]
             for lap in range(LAPS):
                 first = lap % len(contestants)
                 for each in contestants[first:] + contestants[:first]:
                     each.run_spell()
             samples = [
-                {"request_cpu_ns": (each.server.cpu_ns() - cpu_ns) / each.requests,
-                 "requests_per_second": each.requests / each.seconds}
-                for each, cpu_ns in zip(contestants, before)
+                each.server.costs_since(costs, each.requests) | {"requests_per_second": each.requests / each.seconds}
+                for each, costs in zip(contestants, before)
             ]
     except (OSError, subprocess.TimeoutExpired) as error:
         raise MeasurementError(str(error)) from error

@@ -41,6 +41,7 @@ class Method(str, Enum):
     BENCHMARK = "benchmark"  # the program measures itself
     ALWAYS_ON = "LDB_PROFILE"  # always_on.py
     REDIS = "redis-benchmark"  # key_value.py
+    LATENCY = "an open load"  # latency.py
     OVERLOAD = "overload"  # overload.py
     WRK = "wrk"  # web.py
     DIFF = "diff"  # diffing.py
@@ -66,7 +67,7 @@ class Measurement:
     def __str__(self) -> str:
         prefix = "LDB_PROFILE=1 " if self.profiled else ""
         prefix += "".join(f"{name}={value} " for name, value in self.settings())
-        name = "nginx" if self.program == "nginx" else path_of(self.program, Path()).name
+        name = self.program if self.program in ("nginx", "redis") else path_of(self.program, Path()).name
         if self.method != Method.BENCHMARK:
             return f"{prefix}{name} under {self.method.value}, {self.benchmark}"
         return f"{prefix}{name} --workers={self.workers} --benchmark_filter=^{self.benchmark}/"

@@ -7,43 +7,8 @@ from diffing import DIFF_ROWS
 from load_plan import LOAD_ROWS
 from measurement import Measurement
 from row import Row
-
-# Boost.Fiber's best ordinary configuration for each workload and number of workers. To time another, run
-# BUILD/bench/bench_boost_fiber --workers=N --benchmark_filter=REGEX.
-#
-# - Stacks. The pool beats malloc, but is not safe across workers. protected_fixedsize_stack, the only kind with a
-#   guard as ldb's have, makes three system calls a fiber and stops at about 32,000 fibers.
-# - Launch. On one worker `dispatch` is the faster in spawn and join, and in Skynet, where it takes 5 GiB. `post` takes
-#   16 GiB there and over twice the time, though it wins the second run. On two workers `post` is as fast or faster.
-# - Channels. The unbuffered one is no slower, and has the meaning of the ldb channel that it is compared with.
-# - Memory. Its spin lock seeds a generator from a 5 KB std::random_device on the stack, so a fiber that waits touches
-#   one page more than it needs. Smaller stacks changed the figure by 3%.
-BOOST_FIBER_BEST = {
-    ("yield", 1): "post_pool",
-    ("yield", 2): "post_heap",
-    ("spawn_join", 1): "dispatch_pool",
-    ("spawn_join", 2): "post_heap",
-    ("channel", 1): "post_pool",
-    ("channel", 2): "post_heap",
-    ("skynet", 1): "dispatch_pool",
-    ("skynet", 2): "post_heap",
-    ("parked_memory", 1): "post_heap",
-}
-BOOST_FIBER_NEEDS_GIB = {"skynet": 6.0, "parked_memory": 1.5}
-
-GIB_FOR_EACH_THREAD = 5000 / 2**30
-
-
-def beside_boost_fiber(workload: str, workers: int) -> tuple[Measurement, Measurement]:
-    benchmark = f"{workload}/{BOOST_FIBER_BEST[workload, workers]}"
-    return (
-        Measurement("ldb", f"{workload}/default", workers),
-        Measurement("boost_fiber", benchmark, workers, needs_gib=BOOST_FIBER_NEEDS_GIB.get(workload, 0)),
-    )
-
-
-def timers(count: int) -> Measurement:
-    return Measurement("ldb", f"timers/{count}", needs_gib=count * GIB_FOR_EACH_THREAD)
+from scheduler_plan import SCHEDULER_ROWS
+from server_plan import SERVER_ROWS
 
 
 def beside_guarded(benchmark: str) -> tuple[Measurement, Measurement]:
@@ -58,33 +23,6 @@ MILLION_PARKED = Measurement("ldb_linked", "formatted_and_parked/1000000", needs
 RECURSION, GO_RECURSION = beside_go("deep_recursion/default", needs_gib=0.5)
 FEW_BUFFERS = beside_go("big_buffers/10000", needs_gib=0.5)
 MANY_BUFFERS = beside_go("big_buffers/100000", needs_gib=0.5)
-
-SCHEDULER_ROWS = [
-    Row("yield, 100 threads, 1 worker", *beside_boost_fiber("yield", 1), max_ratio=1.0),
-    Row("yield, 100 threads, 2 workers", *beside_boost_fiber("yield", 2), max_ratio=1.0),
-    Row("spawn and join, 1 worker", *beside_boost_fiber("spawn_join", 1), max_ratio=0.3),
-    Row("spawn and join, 2 workers", *beside_boost_fiber("spawn_join", 2), max_ratio=0.3),
-    Row("channel round trip, 1 worker", *beside_boost_fiber("channel", 1), max_ratio=0.7),
-    Row("channel round trip, 2 workers", *beside_boost_fiber("channel", 2), max_ratio=0.3),
-    Row("Skynet 1M, 1 worker", *beside_boost_fiber("skynet", 1), counter="first_ns", max_ratio=0.05),
-    Row("Skynet 1M, 2 workers", *beside_boost_fiber("skynet", 2), counter="first_ns", max_ratio=0.05),
-    Row("Skynet 1M again, 1 worker", *beside_boost_fiber("skynet", 1), counter="second_ns"),
-    Row("Skynet 1M again, 2 workers", *beside_boost_fiber("skynet", 2), counter="second_ns"),
-    Row("memory a thread, 100k parked", *beside_boost_fiber("parked_memory", 1), counter="bytes", max_figure=4800),
-    Row("timer, 10k pending", timers(10_000), counter="timer_ns"),
-    Row("timer, 100k pending", timers(100_000), counter="timer_ns"),
-    Row("timer, 1M pending", timers(1_000_000), counter="timer_ns"),
-    Row(
-        "profiling, added to a switch",
-        Measurement("ldb", "recorded_yield", profiled=True),
-        baseline=Measurement("ldb", "recorded_yield"),
-    ),
-    Row(
-        "profiling, a switch, 2 workers",
-        Measurement("ldb", "recorded_yield", workers=2, profiled=True),
-        baseline=Measurement("ldb", "recorded_yield", workers=2),
-    ),
-]
 
 STACK_ROWS = [
     Row(
@@ -135,10 +73,6 @@ STACK_ROWS = [
     ),
     Row("stacks: map<int,string>, a key", *beside_guarded("map/plain"), max_ratio=1.2),
     Row("stacks: map<int,string>, yielding", *beside_guarded("map/yielding")),
-    Row("stacks: yield, 100 threads", *beside_guarded("yield/default")),
-    Row("stacks: spawn and join", *beside_guarded("spawn_join/default")),
-    Row("stacks: channel round trip", *beside_guarded("channel/default")),
-    Row("stacks: Skynet 1M", *beside_guarded("skynet/default"), counter="first_ns"),
 ]
 
 
@@ -213,5 +147,5 @@ REPORT_ROWS = [
     *report_rows("semaphore, 4,000", "semaphore", 2500),
 ]
 
-ROWS = SCHEDULER_ROWS + STACK_ROWS + frame_rows("on") + frame_rows("scan") + ZONE_ROWS + REPORT_ROWS + LOAD_ROWS
-ROWS += ALWAYS_ON_ROWS + DIFF_ROWS
+ROWS = SCHEDULER_ROWS + SERVER_ROWS + STACK_ROWS + frame_rows("on") + frame_rows("scan") + ZONE_ROWS + REPORT_ROWS
+ROWS += LOAD_ROWS + ALWAYS_ON_ROWS + DIFF_ROWS

@@ -1,4 +1,4 @@
-"""Draws the rows about load as SVG files, with gnuplot. There is no background, and the colours suit white and dark."""
+"""Draws results as SVG files, with gnuplot. There is no background, and the colours suit white and dark."""
 
 import shutil
 import statistics
@@ -10,6 +10,7 @@ from pathlib import Path
 import load_plan
 from measurement import RESIDENT_PREFIX, Measurement, Sample
 from overload import BOUNDS, LOADS, counter_at
+from results import Result
 
 Samples = dict[Measurement, list[Sample]]
 Point = tuple[float, ...]
@@ -124,14 +125,40 @@ def scaling(samples: Samples) -> str | None:
     return script(("Threads", "Time an item, ns"), settings, CURVE, series)
 
 
+def ratios(results: Sequence[Result]) -> str | None:
+    """A line for each ratio of costs, with its spread and its target."""
+    drawn = [(each, each.ratio) for each in results if each.ratio and each.ratio.least > 0]
+    drawn = [(each, ratio) for each, ratio in drawn if not each.row.counter.endswith("per_second")]
+    titles = {True: "target met", False: "target missed", None: "no target"}
+    series = [
+        Series(title, [(ratio.median, -at, ratio.least, ratio.most) for at, (each, ratio) in enumerate(drawn)
+                       if each.met() is verdict])
+        for verdict, title in titles.items()
+    ]
+    settings = [
+        f'set terminal svg size 900,{110 + 15 * len(drawn)} font "sans-serif,12" noenhanced',
+        f"set yrange [{-len(drawn)}:1]; set logscale x; set xrange [*:*]; set offsets graph 0.02, graph 0.02, 0, 0",
+        "set ytics (" + ", ".join(f'"{each.row.name}" {-at}' for at, (each, _) in enumerate(drawn)) + ") scale 0",
+        "set xtics (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10); set lmargin at screen 0.45",
+        f'set arrow from first 1, graph 0 to first 1, graph 1 nohead dashtype 2 linecolor rgb "{INK}"',
+        *(
+            f'set arrow from {target},{-at - 0.4} to {target},{-at + 0.4} nohead linewidth 2 linecolor rgb "{INK}"'
+            for at, (each, _) in enumerate(drawn)
+            if (target := each.row.max_ratio)
+        ),
+    ]
+    styles = ["using 1:2 with points pointtype 7 pointsize 0.6", "using 3:2:($4-$3):(0) with vectors nohead"]
+    return script(("Cost against the peer's; a bar marks the target", ""), "\n".join(settings), styles, series)
+
+
 def require_gnuplot() -> None:
     if not shutil.which("gnuplot"):
         raise PlotError("plots need gnuplot. Install the package gnuplot-nox")
 
 
-def draw(samples: Samples, folder: Path) -> list[Path]:
+def draw(samples: Samples, folder: Path, results: Sequence[Result] = ()) -> list[Path]:
     """Writes each plot that has any data, and gives their paths."""
-    scripts = {"burst": burst(samples), "knot": knot(samples), "scaling": scaling(samples)}
+    scripts = {"burst": burst(samples), "knot": knot(samples), "scaling": scaling(samples), "ratios": ratios(results)}
     scripts |= {f"overload-{bound}": overload(samples, bound) for bound in BOUNDS}
     written = []
     for name, text in scripts.items():

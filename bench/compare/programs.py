@@ -133,18 +133,40 @@ def require_nginx(build: Path, path: Path) -> str:
     return subprocess.run([find_nginx(), "-v"], capture_output=True, text=True).stderr.strip().rpartition("/")[2]
 
 
+def require_redis(build: Path, path: Path) -> str:
+    if not shutil.which("redis-server"):
+        raise Unavailable("it needs the package redis-server")
+    said = subprocess.run(["redis-server", "--version"], capture_output=True, text=True).stdout
+    return said.partition("v=")[2].partition(" ")[0]
+
+
+def require_state_threads(build: Path, path: Path) -> None:
+    if not path.exists():
+        raise Unavailable("this build has no State Threads. Install libst-dev, and configure it again")
+
+
 def under(policy: str, path: str, prepare: Callable[[Path, Path], None] = require_linked_stacks) -> Program:
     return Program(f"ldb, {policy}", prepare, path=path, variables=(("LDB_SCHED", policy),))
 
 
 FLIGHT = (("LDB_PROFILE", "flight"),)
+PROFILED = (("LDB_PROFILE", "1"),)
 
 PROGRAMS = {
     "ldb": Program("ldb, guarded"),
     "ldb_linked": Program("ldb, linked", require_linked_stacks),
     "boost_fiber": Program("Boost.Fiber"),
-    "fcontext": Program("fcontext jump"),
+    "fcontext": Program("fcontext"),
     "go": Program("Go", build_go),
+    "state_threads": Program("State Threads", require_state_threads),
+    "ldb_server": Program("ldb, guarded", path="bench/servers/bench_ldb_server"),
+    "ldb_server_linked": Program("ldb, linked", require_linked_stacks, path="bench/servers/bench_ldb_server_linked"),
+    "uring_server": Program("bare io_uring", path="bench/servers/bench_uring_server"),
+    "go_server": Program("Go", build_go, path="bench/bench_go"),
+    "latency_client": Program("the latency client", path="bench/servers/bench_latency_client"),
+    "redis": Program("Redis", require_redis),
+    "knot_profiled": Program("knot, profiled", require_knot, path="examples/knot", variables=PROFILED),
+    "kvstore_profiled": Program("kvstore, profiled", require_kvstore, path="examples/kvstore", variables=PROFILED),
     "frames_off": Program("frames=off", require_linked_stacks),
     "frames_on": Program("frames=on", require_linked_stacks),
     "frames_scan": Program("frames=scan", require_linked_stacks),

@@ -44,10 +44,13 @@ def summarize(row: Row, samples: dict[Measurement, list[Sample]], problems: dict
     def figures(measurement: Measurement | None) -> list[float]:
         return [sample[row.counter] for sample in samples.get(measurement, [])] if measurement else []
 
+    def less(measurement: Measurement | None, baseline: Measurement | None) -> list[float]:
+        if baseline is None:
+            return figures(measurement)
+        return [figure - base for figure, base in zip(figures(measurement), figures(baseline))]
+
     # Figures are paired by round, so that a slow spell of the machine falls on both sides of a ratio.
-    ours, theirs = figures(row.ldb), figures(row.peer)
-    if row.baseline:
-        ours = [figure - baseline for figure, baseline in zip(ours, figures(row.baseline))]
+    ours, theirs = less(row.ldb, row.baseline), less(row.peer, row.peer_baseline)
     ratios = [figure / peer for figure, peer in zip(ours, theirs) if peer > 0]  # memory may fall below its start
 
     notes = [f"{each}: {problems[each]}" for each in row.measurements() if each in problems]

@@ -7,16 +7,17 @@ from measurement import Measurement
 
 @dataclass(frozen=True)
 class Row:
-    """A figure of ldb's: alone, as a ratio to a peer's, or less a baseline of its own. The peer may be ldb too."""
+    """A figure of ldb's: alone, or as a ratio to a peer's, which may be ldb too. Each is less its baseline, if any."""
 
     name: str
     ldb: Measurement
     peer: Measurement | None = None
     baseline: Measurement | None = None
+    peer_baseline: Measurement | None = None
     counter: str = "time_ns"
     max_ratio: float | None = None
     max_figure: float | None = None
     remark: str = ""  # what a reader of the table must know to judge the row
 
     def measurements(self) -> list[Measurement]:
-        return [each for each in (self.ldb, self.peer, self.baseline) if each is not None]
+        return [each for each in (self.ldb, self.peer, self.baseline, self.peer_baseline) if each is not None]

@@ -4,6 +4,7 @@ import os
 import pwd
 import re
 import resource
+import shutil
 import signal
 import stat
 import subprocess
@@ -16,6 +17,7 @@ from measurement import MeasurementError
 
 PATIENCE_SECONDS = 30
 POLL_SECONDS = 0.005
+THREAD_KINDS = {"ldb-worker": "workers_cpu_ns", "ldb-scanner": "scanner_cpu_ns", "ldb-drain": "drain_cpu_ns"}
 
 
 def wait_until(holds: Callable[[], object], claim: str) -> None:
@@ -37,7 +39,7 @@ def number_in(pid: int, file: str, field: str) -> int:
 
 
 def anyone_may_run(program: str) -> bool:
-    path = Path(program).resolve()
+    path = Path(shutil.which(program) or program).resolve()
     return all(each.stat().st_mode & stat.S_IXOTH for each in (path, *path.parents))
 
 
@@ -119,6 +121,18 @@ class Server:
     def cpu_ns(self) -> int:
         """User and system time, of every thread. The clock's id is what clock_getcpuclockid(3) gives."""
         return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in self.pids)
+
+    def costs(self) -> dict[str, int]:
+        """The CPU time of the whole server, and of each kind of ldb's kernel threads."""
+        costs = dict.fromkeys(THREAD_KINDS.values(), 0)
+        for task in Path(f"/proc/{self.process.pid}/task").iterdir():
+            with suppress(OSError):  # it has ended meanwhile
+                if counter := THREAD_KINDS.get((task / "comm").read_text().rstrip("-0123456789\n")):
+                    costs[counter] += int((task / "schedstat").read_text().split()[0])
+        return costs | {"request_cpu_ns": self.cpu_ns()}
+
+    def costs_since(self, before: dict[str, int], requests: int) -> dict[str, float]:
+        return {counter: (now - before[counter]) / requests for counter, now in self.costs().items()}
 
     def descriptors(self) -> int:
         return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in self.pids)

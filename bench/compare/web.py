@@ -9,15 +9,15 @@ import os
 import re
 import shutil
 import signal
-import socket
 import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from measurement import TIME_LIMIT_SECONDS, Measurement, MeasurementError, Sample, environment_for
-from programs import find_nginx, path_of
+from launching import free_port, launch
+from measurement import TIME_LIMIT_SECONDS, Measurement, MeasurementError, Sample
+from programs import find_nginx
 from servers import POLL_SECONDS, Server, most_descriptors, number_in, started, wait_until
 
 ROUND_SECONDS = 4.0  # of spells, for all the servers together
@@ -35,6 +35,7 @@ class Site:
 
 
 SITES = {
+    "plain": Site(1, 0, ""),  # for the servers that have one answer, and read no file
     "small": Site(64, 2**10, "sendfile off;"),
     "large": Site(1, 100 * 2**10, "sendfile on; tcp_nopush on;"),
 }
@@ -72,11 +73,6 @@ http {{
 """
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 class Contestant:
     """A server, and the wrk that loads it. Both end with `stack`."""
 
@@ -95,13 +91,9 @@ class Contestant:
         self.seconds = 0.0
 
     def start_server(self, measurement: Measurement, build: Path, stack: ExitStack) -> Server:
-        log, cpu = self.folder / "server.log", min(os.sched_getaffinity(0))
         if measurement.program != "nginx":
-            command = [str(path_of(measurement.program, build.resolve())), "--port", "0", str(self.root)]
-            environment = environment_for(measurement, self.folder) | {"LDB_WORKERS": "1"}
-            server = Server(stack.enter_context(started(command, log, environment, cpu=cpu)), log)
-            server.await_port()
-            return server
+            return launch(measurement, build, self.folder, stack)
+        log, cpu = self.folder / "server.log", min(os.sched_getaffinity(0))
         port, room = free_port(), 2 * self.connections + SPARE_DESCRIPTORS
         (self.folder / "nginx.conf").write_text(
             NGINX_CONFIGURATION.format(connections=room, sending=self.site.nginx_sending, port=port, root=self.root)
@@ -178,18 +170,18 @@ def check_report(report: str, least_answered: int) -> None:
 
 def alternate(contestants: list[Contestant]) -> list[Sample]:
     spell = max(SHORTEST_SPELL_SECONDS, SPELL_SECONDS_FOR_EACH_CONNECTION * contestants[0].connections)
-    before = [(each.requests(), each.server.cpu_ns()) for each in contestants]
+    before = [(each.requests(), each.server.costs()) for each in contestants]
     for lap in range(max(1, round(ROUND_SECONDS / spell / len(contestants)))):
         first = lap % len(contestants)
         for each in contestants[first:] + contestants[:first]:
             each.run_spell(spell)
 
     samples = []
-    for each, (requests_before, cpu_ns_before) in zip(contestants, before):
-        requests, cpu_ns = each.requests() - requests_before, each.server.cpu_ns() - cpu_ns_before
+    for each, (requests_before, costs) in zip(contestants, before):
+        requests = each.requests() - requests_before
         if requests == 0:
             raise MeasurementError("a server answered nothing")
-        samples.append({"request_cpu_ns": cpu_ns / requests, "requests_per_second": requests / each.seconds})
+        samples.append(each.server.costs_since(costs, requests) | {"requests_per_second": requests / each.seconds})
     return samples
 
 

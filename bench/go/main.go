@@ -17,7 +17,9 @@ import (
 
 type counters map[string]float64
 
-// A workload runs once, and gives its figures as counters.
+var minSeconds = flag.Float64("benchmark_min_time", 0.5, "for which a short operation is repeated")
+
+// A workload runs once, and gives its figures as counters. Its time is that of the whole run, unless it gives "real_time".
 type workload struct {
 	name string
 	run  func() counters
@@ -65,14 +67,17 @@ func main() {
 	filter := flag.String("benchmark_filter", "", "run the workloads whose names match this regular expression")
 	output := flag.String("benchmark_out", "/dev/stdout", "write the results to this file")
 	list := flag.Bool("benchmark_list_tests", false, "print the names, and run nothing")
-	flag.Float64("benchmark_min_time", 0, "ignored")
+	protocol := flag.String("serve", "", "be a server for http or echo, and run no workload")
 	flag.Parse()
+	if *protocol != "" {
+		serve(*protocol)
+	}
 	chosen, err := regexp.Compile(*filter)
 	check(err)
 	runtime.GOMAXPROCS(*workers)
 
 	results := []map[string]any{}
-	for _, each := range slices.Concat(stackWorkloads, loadWorkloads) {
+	for _, each := range slices.Concat(schedulingWorkloads, stackWorkloads, loadWorkloads) {
 		name := each.name + "/iterations:1"
 		if !chosen.MatchString(name) {
 			continue

@@ -4,6 +4,7 @@
 #include <ldb/ldb.hpp>
 #include <utility>
 
+#include "bench/common/contention.hpp"
 #include "bench/common/workloads.hpp"
 #include "bench/ldb/stacks.hpp"
 #include "bench/ldb/timers.hpp"
@@ -35,6 +36,7 @@ struct ldb_runtime {
   }
 
   static void yield() { ldb::yield(); }
+  static void sleep_for(std::chrono::microseconds time) { ldb::sleep_for(time); }
 };
 
 // Under LDB_PROFILE, an event that a full ring drops costs less than one that is kept. So say how many were.
@@ -55,6 +57,7 @@ void in_a_new_thread(bench::workload body, benchmark::State& state) {
 int main(int count, char** arguments) {
   if (!bench::initialize(count, arguments)) return 2;
   bench::add_workloads<ldb_runtime>("default");
+  bench::add_contention<ldb_runtime>("default");
   bench::add("recorded_yield", yield_counting_losses)->Iterations(2'000'000);
   bench::add("timers", bench::timers)->Arg(10'000)->Arg(100'000)->Arg(1'000'000)->Iterations(1);
 

@@ -1,4 +1,4 @@
-// Producers and consumers on kernel threads, with small stacks, on as many CPUs as the others have workers.
+// Kernel threads, with small stacks, on as many CPUs as the others have workers.
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -10,12 +10,23 @@
 #include <thread>
 #include <vector>
 
+#include "bench/common/contention.hpp"
 #include "bench/common/scaling.hpp"
+#include "bench/common/workloads.hpp"
 
 namespace {
 
 struct kernel_runtime {
   using latch = std::latch;
+  using mutex = std::mutex;
+  using condition_variable = std::condition_variable;
+
+  template <typename Function>
+  static std::thread spawn(Function function) {
+    return std::thread{function};
+  }
+
+  static void sleep_for(std::chrono::microseconds time) { std::this_thread::sleep_for(time); }
 
   class threads {
    public:
@@ -77,6 +88,12 @@ void use_a_large_futex_table() {
   prctl(futex_hash, set_slots, slots, 0UL, 0UL);
 }
 
+// By default the kernel may add 50 microseconds to a sleep. Few programs ask it not to, but ldb's workers do.
+void sleep_without_slack(benchmark::State& state) {
+  prctl(PR_SET_TIMERSLACK, 1UL);
+  bench::short_sleep<kernel_runtime>(state);
+}
+
 void keep_cpus(int count) {
   cpu_set_t cpus;
   bench::verify(sched_getaffinity(0, sizeof cpus, &cpus) == 0, "the CPUs are known");
@@ -92,5 +109,10 @@ int main(int count, char** arguments) {
   use_a_large_futex_table();
   keep_cpus(bench::workers());
   bench::add_scaling<kernel_runtime>(10'000);  // the kernel's default limits end near 32,000 threads
+  bench::add("spawn_join/default", bench::spawn_join<kernel_runtime>);
+  bench::add("condition/default", bench::condition_round_trip<kernel_runtime>);
+  bench::add("mutex_of_8/default", bench::count_under_lock<kernel_runtime, 8>);
+  bench::add("short_sleep/default", bench::short_sleep<kernel_runtime>)->Iterations(1);
+  bench::add("short_sleep/no_slack", sleep_without_slack)->Iterations(1);
   return bench::run();
 }
