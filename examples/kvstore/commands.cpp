@@ -1,7 +1,6 @@
 #include "commands.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cstddef>
 #include <limits>
 
@@ -27,7 +26,8 @@ constexpr command_form forms[] = {
 };
 
 bool spells(std::string_view word, std::string_view capitals) {
-  return std::ranges::equal(word, capitals, {}, [](unsigned char letter) { return std::toupper(letter); });
+  return std::ranges::equal(word, capitals, {},
+                            [](char letter) { return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter; });
 }
 
 const command_form* find_form(std::string_view word) {

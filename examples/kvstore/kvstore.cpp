@@ -6,18 +6,18 @@
 #include <fstream>
 #include <iostream>
 #include <ldb/ldb.hpp>
-#include <map>
 #include <mutex>
 #include <optional>
 
 #include "commands.hpp"
+#include "store.hpp"
 
 namespace {
 
 constexpr std::chrono::milliseconds pause_between_snapshots{10};
 constexpr std::size_t batch_bytes = 8 << 10;
 
-std::map<std::string, std::string> db;
+store db;
 ldb::mutex db_mutex{"db"};
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace resp {
 namespace {
 
 constexpr std::size_t max_header_bytes = 32;  // room for any 64-bit number
+constexpr std::size_t usual_words = 4;
 constexpr std::string_view blanks = " \t\r";
 
 constexpr std::string_view bad_word_count = "invalid multibulk length";
@@ -126,6 +127,7 @@ void parser::read_word_count(std::string_view& bytes) {
   if (!count) return fail(bad_word_count);
   if (*count > limits_.words) return fail(too_many_words);
   words_left_ = *count;
+  words_.reserve(std::min(*count, usual_words));
   command_bytes_left_ = limits_.command_bytes;
   state_ = *count > 0 ? expecting::word_size : expecting::first_byte;
 }
@@ -157,19 +159,20 @@ void parser::read_word_end(std::string_view& bytes, char wanted, expecting then)
   state_ = then;
 }
 
-// Gives the line, without its line feed, once it is whole.
-std::optional<std::string> parser::read_line(std::string_view& bytes, std::size_t max_bytes,
-                                             std::string_view too_long) {
+// Gives the line, without its line feed, once it is whole. It lasts until the next call.
+std::optional<std::string_view> parser::read_line(std::string_view& bytes, std::size_t max_bytes,
+                                                  std::string_view too_long) {
   const std::string_view piece = bytes.substr(0, bytes.find('\n'));
   if (line_.size() + piece.size() > max_bytes) {
     fail(too_long);
     return std::nullopt;
   }
+  const bool is_whole = piece.size() < bytes.size();
+  bytes.remove_prefix(piece.size() + (is_whole ? 1 : 0));
+  if (is_whole && line_.empty()) return piece;
   line_ += piece;
-  bytes.remove_prefix(piece.size());
-  if (bytes.empty()) return std::nullopt;
-  bytes.remove_prefix(1);
-  return std::exchange(line_, {});
+  if (!is_whole) return std::nullopt;
+  return joined_line_ = std::exchange(line_, {});
 }
 
 void parser::fail(std::string_view why) {

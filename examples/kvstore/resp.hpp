@@ -44,12 +44,13 @@ class parser {
   void read_word_size(std::string_view& bytes);
   void read_word(std::string_view& bytes);
   void read_word_end(std::string_view& bytes, char wanted, expecting then);
-  std::optional<std::string> read_line(std::string_view& bytes, std::size_t max_bytes, std::string_view too_long);
+  std::optional<std::string_view> read_line(std::string_view& bytes, std::size_t max_bytes, std::string_view too_long);
   void fail(std::string_view why);
 
   limits limits_;
   expecting state_ = expecting::first_byte;
-  std::string line_;  // the part of a line that has come so far
+  std::string line_;         // the part of a line that has come so far
+  std::string joined_line_;  // the last one that came in pieces
   command words_;
   std::size_t words_left_ = 0;
   std::size_t word_bytes_left_ = 0;
