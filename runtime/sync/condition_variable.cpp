@@ -35,21 +35,38 @@ result<void> condition_variable::wait_in_queue(place& mine, deadline until, canc
   }
   pending_wait wait;
   mine.wait = &wait;
+  const blocking_point point = point_at(trace::reason::condition, this, name_);
   guard.unlock();
+  const result<void> notified = park(mine, point, until, mode);
+  mine.wait = nullptr;
+  return notified;
+}
 
-  const outcome how =
-      wait.park(point_at(trace::reason::condition, this, name_), to_instant(until), mode == cancellation::honoured);
+[[gnu::flatten]] result<void> condition_variable::unlock_and_wait(mutex& held, deadline until,
+                                                                  cancellation mode) noexcept {
+  pending_wait wait;
+  place mine;
+  mine.wait = &wait;
+  const blocking_point point = point_at(trace::reason::condition, this, name_);
+  enqueue(mine);
+  held.unlock();
+  return park(mine, point, until, mode);
+}
+
+// Once it is notified, the condition variable may be gone.
+inline result<void> condition_variable::park(place& mine, const blocking_point& point, deadline until,
+                                             cancellation mode) noexcept {
+  const outcome how = mine.wait->park(point, to_instant(until), mode == cancellation::honoured);
   if (how != outcome::woken) {
-    guard.lock();
+    const std::lock_guard guard{queue_.lock};
     leave(mine);
   }
-  mine.wait = nullptr;
   return to_result(how);
 }
 
 void condition_variable::leave(place& mine) noexcept { (mine.leaving ? leaving_ : queue_.waiters).remove(mine); }
 
-void condition_variable::notify(bool all) noexcept {
+[[gnu::flatten]] void condition_variable::notify(bool all) noexcept {
   wakeups woken;
   const std::lock_guard guard{queue_.lock};
   while (auto* const next = static_cast<place*>(queue_.waiters.pop_front())) {

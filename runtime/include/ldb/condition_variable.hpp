@@ -3,9 +3,13 @@
 #include <chrono>
 #include <concepts>
 #include <condition_variable>
+#include <exception>
 #include <ldb/mutex.hpp>
 
 namespace ldb {
+namespace detail {
+struct blocking_point;
+}
 
 // Drop-in for std::condition_variable and std::condition_variable_any: it works with any lock. It has no spurious
 // wake-ups, and a wait that times out or is cancelled never swallows a notification. Every wait returns with the lock
@@ -79,6 +83,15 @@ class condition_variable {
     return notified;
   }
 
+  // Its unlock never waits, so the wait can begin in the same step as the queueing.
+  result<void> wait_once(std::unique_lock<mutex>& lock, deadline until, cancellation mode) noexcept {
+    const detail::keep_caller_frame here;
+    if (!lock.owns_lock()) std::terminate();
+    const result<void> notified = unlock_and_wait(*lock.mutex(), until, mode);
+    lock.mutex()->lock();
+    return notified;
+  }
+
   template <typename Lock, typename Predicate>
   result<void> wait_for_predicate(Lock& lock, Predicate& ready, deadline until, cancellation mode) {
     for (result<void> waited; !ready(); waited = wait_once(lock, until, mode))
@@ -88,6 +101,8 @@ class condition_variable {
 
   void enqueue(place& mine) noexcept;
   result<void> wait_in_queue(place& mine, deadline until, cancellation mode) noexcept;
+  result<void> unlock_and_wait(mutex& held, deadline until, cancellation mode) noexcept;
+  result<void> park(place& mine, const detail::blocking_point& point, deadline until, cancellation mode) noexcept;
   void notify(bool all) noexcept;
   void leave(place& mine) noexcept;
   bool someone_is_leaving() const noexcept;
