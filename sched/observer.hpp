@@ -2,7 +2,7 @@
 //
 // The trace gets every switch while the process records, which may begin and end at any time.
 //
-// Under LDB_GRAPH or LDB_PROFILE=1 the graph gets every blocking point. Otherwise it samples: it takes the call chain
+// Under LDB_GRAPH the graph gets every blocking point. Otherwise it samples: it takes the call chain
 // at one point, marks the thread as tracked, and takes it again at that thread's next point, which gives one edge. It
 // also sees every point while the policy steers, and tells the policy of each edge.
 #pragma once

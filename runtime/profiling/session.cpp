@@ -247,10 +247,8 @@ void session::begin_standing(const environment& variables, trace::process_info r
 
 observation session::start_profiling(const environment& variables, std::size_t workers, const std::string& io_backend) {
   const guard held{*this};
-  if (variables.profile == profile_mode::whole || !variables.graph.empty()) {
-    choose_clock(variables);
-    observing_.exact = true;
-  }
+  if (variables.profile == profile_mode::whole || !variables.graph.empty()) choose_clock(variables);
+  observing_.exact |= !variables.graph.empty();
   if (graph_path_.empty() && !variables.graph.empty()) graph_path_ = absolute_path(variables.graph);
   if (variables.profile != profile_mode::off && !std::exchange(tried_standing_, true)) {
     trace::process_info runtime;

@@ -7,7 +7,7 @@ namespace ldb::detail {
 
 namespace {
 
-[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] std::size_t walk_from(
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread, gnu::always_inline]] inline std::size_t walk_from(
     std::uintptr_t frame, stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
   std::size_t count = 0;
   follow_frames(stack, frame, [&](std::uintptr_t address) {
@@ -25,7 +25,8 @@ std::size_t bytes_above(const void* address, stack_bounds stack) noexcept {
 
 }  // namespace
 
-[[gnu::noinline]] std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread, gnu::noinline]] std::size_t walk_frames(
+    stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept {
   const std::size_t count = walk_from(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)), stack, addresses);
   asm volatile("");  // a tail call would give up the frame that the walk starts from
   return count;
