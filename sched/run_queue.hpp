@@ -34,18 +34,21 @@ class run_queue {
     const std::uint32_t tail = tail_.load(relaxed);
     thread.queue_position.store(tail, relaxed);
     if (!thread.pinned) add_as_owner(offered_, 1);
-    slots_[tail & mask_].store(entry_for(thread), release);
+    slots_[tail & mask_].context = thread.context;
+    slots_[tail & mask_].thread.store(entry_for(thread), release);
     tail_.store(tail + 1, release);
     return true;
   }
 
   thread_record* pop() noexcept {
     for (std::uint32_t head = head_.load(relaxed); head != tail_.load(relaxed);) {
-      const entry taken = take_as_owner(slots_[head & mask_]);
+      const entry taken = take_as_owner(slots_[head & mask_].thread);
       head_.store(++head, relaxed);
       if (taken == 0) continue;
       if (!is_pinned(taken)) add_as_owner(offered_, -1);
-      __builtin_prefetch(thread_in(slots_[head & mask_].load(relaxed)));
+      __builtin_prefetch(thread_in(slots_[head & mask_].thread.load(relaxed)));
+      if (head % fetched_together == 0 && tail_.load(relaxed) - head > long_queue) [[unlikely]]
+        fetch_threads_from(head + fetched_together);
       return thread_in(taken);
     }
     return nullptr;
@@ -53,7 +56,7 @@ class run_queue {
 
   // Takes this very thread, if it is in the ring. The caller keeps its record alive.
   [[nodiscard]] bool take(thread_record& thread) noexcept {
-    slot& place = slots_[thread.queue_position.load(relaxed) & mask_];
+    slot& place = slots_[thread.queue_position.load(relaxed) & mask_].thread;
     entry expected = entry_for(thread);
     if (place.load(relaxed) != expected) return false;
     if (thread.pinned) {
@@ -104,6 +107,14 @@ class run_queue {
   using entry = std::uintptr_t;  // zero, or a thread's address, plus one if it is pinned
   using slot = atomic<entry>;
 
+  struct ring_slot {
+    slot thread;
+    const void* context;  // the owner's. A hint, for nobody may look inside the thread
+  };
+
+  static constexpr std::uint32_t fetched_together = 16;
+  static constexpr std::uint32_t long_queue = 128;  // whose threads come back to cold caches
+
   static entry entry_for(const thread_record& thread) noexcept {
     return reinterpret_cast<entry>(&thread) + (thread.pinned ? 1 : 0);
   }
@@ -133,12 +144,13 @@ class run_queue {
   void trim() noexcept {
     std::uint32_t head = head_.load(relaxed);
     std::uint32_t tail = tail_.load(relaxed);
-    while (head != tail && slots_[(tail - 1) & mask_].load(relaxed) == 0) --tail;
-    while (head != tail && slots_[head & mask_].load(relaxed) == 0) ++head;
+    while (head != tail && slots_[(tail - 1) & mask_].thread.load(relaxed) == 0) --tail;
+    while (head != tail && slots_[head & mask_].thread.load(relaxed) == 0) ++head;
     head_.store(head, relaxed);
     tail_.store(tail, relaxed);
   }
 
+  void fetch_threads_from(std::uint32_t position) const noexcept;
   bool make_room() noexcept;
 
   // The owner writes these.
@@ -146,7 +158,7 @@ class run_queue {
   atomic<std::uint32_t> tail_{0};
   atomic<std::uint32_t> offered_{0};  // stealable threads pushed, less those that the owner took back
   std::uint32_t mask_;
-  slot* slots_ = nullptr;
+  ring_slot* slots_ = nullptr;
   slot next_{0};
   atomic<const mapping*> ring_;
 

@@ -50,6 +50,7 @@ def take_in_spells(measurements: list[Measurement], build: Path) -> list[Sample]
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ldb-bench-")))
                 (folder / "root").mkdir()
                 (folder / "root/1.html").write_bytes(b"x" * PAGE_BYTES)
+                os.utime(folder / "root/1.html", (1e9, 1e9))  # a new file's answers grow by a field
                 servers.append(launch(each, build, folder, stack, protocol="echo"))
                 load(servers[-1], request, 0, build)  # to warm it up
             capacity = statistics.median(load(servers[-1], request, 0, build)["requests_per_second"] for _ in range(3))

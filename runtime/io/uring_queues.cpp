@@ -68,6 +68,11 @@ const io_uring_cqe* uring_queues::peek() const noexcept {
   return head == load(ring_.cq.ktail) ? nullptr : &ring_.cq.cqes[head & (completion_entries - 1)];
 }
 
+std::uint64_t uring_queues::user_data_ahead(unsigned count) const noexcept {
+  const unsigned head = load(ring_.cq.khead);
+  return load(ring_.cq.ktail) - head > count ? ring_.cq.cqes[(head + count) & (completion_entries - 1)].user_data : 0;
+}
+
 bool uring_queues::has_more() const noexcept {
   return (load(ring_.sq.kflags) & (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) != 0;
 }

@@ -45,6 +45,7 @@ class uring_queues {
   // Hold this to look at completions.
   spin_lock& completions_lock() noexcept { return completions_lock_; }
   const io_uring_cqe* peek() const noexcept;
+  std::uint64_t user_data_ahead(unsigned count) const noexcept;  // zero if there are not that many
   void consume() noexcept { io_uring_cq_advance(&ring_, 1); }
 
   // Whether the kernel holds completions that enter() would bring into the queue.

@@ -16,6 +16,7 @@ constexpr std::uint64_t unwatched = 0;
 constexpr std::uint64_t wake_call = 1;
 
 constexpr std::size_t wakes_per_batch = 64;
+constexpr unsigned completions_fetched_ahead = 3;
 constexpr std::size_t longest_read = std::numeric_limits<int>::max();
 constexpr std::size_t longest_file_call_on_worker = 1 << 20;
 
@@ -83,6 +84,7 @@ bool uring_reactor::reap() noexcept {
 
     std::unique_lock guard{queues_.completions_lock()};
     for (const io_uring_cqe* done = nullptr; count < woken.size() && (done = queues_.peek()); queues_.consume()) {
+      __builtin_prefetch(reinterpret_cast<const void*>(queues_.user_data_ahead(completions_fetched_ahead)), 1);
       if (done->user_data == wake_call) {
         took_wake = true;
         stopped_listening |= (done->flags & IORING_CQE_F_MORE) == 0;
@@ -162,6 +164,7 @@ io_status uring_reactor::receive(const io_wait& wait, reception& into) noexcept 
     } else {
       io_uring_prep_recv(&entry, socket, into.room().data(), std::min(into.room().size(), longest_read), 0);
     }
+    entry.ioprio |= IORING_RECVSEND_POLL_FIRST;  // most reads have to wait, and a poll is cheaper than a failed read
     if (into.is_pooled()) {
       entry.flags |= IOSQE_BUFFER_SELECT;
       entry.buf_group = provided_buffers::group;
