@@ -36,7 +36,10 @@ std::uint32_t intern_table::intern(std::string_view bytes, std::uint32_t limit) 
   std::size_t slot = 0;
   if (const std::uint32_t known = find(bytes, hash, slot)) return known;
   const auto is_full = [&] { return size() >= std::min(limit, capacity_); };
-  if (is_full()) return 0;
+  if (is_full()) {
+    const std::lock_guard lock{adding_};  // these very bytes may have taken the last place meanwhile
+    return find(bytes, hash, slot);
+  }
 
   // Outside the lock, for the allocator may have a zone, whose name comes here too.
   std::unique_ptr<char, void (*)(void*)> copy{static_cast<char*>(std::calloc(bytes.size() + 1, 1)), std::free};

@@ -65,7 +65,9 @@ void uring_queues::publish() noexcept {
 
 const io_uring_cqe* uring_queues::peek() const noexcept {
   const unsigned head = load(ring_.cq.khead);
-  return head == load(ring_.cq.ktail) ? nullptr : &ring_.cq.cqes[head & (completion_entries - 1)];
+  if (head == load(ring_.cq.ktail)) return nullptr;
+  load(ring_.sq.ktail);  // the kernel orders a completion after its submission, but ThreadSanitizer cannot see that
+  return &ring_.cq.cqes[head & (completion_entries - 1)];
 }
 
 std::uint64_t uring_queues::user_data_ahead(unsigned count) const noexcept {
