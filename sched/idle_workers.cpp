@@ -1,5 +1,6 @@
 #include "sched/idle_workers.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -8,7 +9,11 @@ namespace ldb::detail {
 // One of them may be the next to get work, and then the other still watches.
 constexpr std::size_t max_watchers = 2;
 
-idle_workers::idle_workers(std::size_t workers, std::size_t cpus) : max_spinners_{cpus / 2}, seats_(workers) {
+// Each look of a spinner takes cache lines from every busy worker. One that finds a backlog calls the next helper.
+constexpr std::size_t most_spinners = 4;
+
+idle_workers::idle_workers(std::size_t workers, std::size_t cpus)
+    : max_spinners_{std::min(cpus / 2, most_spinners)}, seats_(workers) {
   count_[busy] = workers;
   resting_.reserve(workers);
 }

@@ -176,7 +176,8 @@ class Programs(unittest.TestCase):
 
     def test_a_short_comparison(self):
         with tempfile.NamedTemporaryFile() as file:
-            ended = compare("--build", BUILD, "--filter=(yield|join|trip).*1 w", "--repetitions=1", "--json", file.name)
+            chosen = "--filter=(100 threads|join|trip), 1 worker, guarded, to Boost"
+            ended = compare("--build", BUILD, chosen, "--repetitions=1", "--json", file.name)
             self.assertEqual(ended.returncode, 0, ended.stdout + ended.stderr)
             rows = json.load(file)["rows"]
         self.assertEqual(len(rows), 3)
@@ -206,7 +207,7 @@ class Programs(unittest.TestCase):
 
     def test_a_program_that_fails_is_an_error(self):
         with tempfile.TemporaryDirectory() as empty:
-            ended = compare("--build", empty, "--filter=yield")
+            ended = compare("--build", empty, "--filter=yield.*Boost")
         self.assertEqual(ended.returncode, 1)
         self.assertIn("FAILED", ended.stdout)
 

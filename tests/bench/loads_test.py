@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import unittest
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
+import latency
 import load_plan
 import measurement
 import overload
@@ -17,6 +19,7 @@ import plots
 import web
 from measurement import RESIDENT_PREFIX, Measurement, MeasurementError
 from programs import PROGRAMS, Unavailable, path_of
+from results import summarize
 
 BUILD = Path(os.environ["BUILD"])
 needs_linked_stacks = unittest.skipUnless(os.environ["HAS_LINKED"] == "true", "needs linked stacks")
@@ -84,6 +87,17 @@ class Web(Case):
             samples = web.take_in_spells([self.served(name) for name in ("knot", "knot_pthreads", "nginx")], BUILD)
         self.assertEqual([sample["request_cpu_ns"] > 0 for sample in samples], [True] * 3)
 
+    def test_the_plain_servers_answer_wrk_and_an_open_load(self):
+        names = ["ldb_server"]
+        if subprocess.run(["timeout", "0.2", path_of("uring_server", BUILD), "--serve=echo"]).returncode == 124:
+            names.append("uring_server")  # or else this machine refuses io_uring
+        self.served("knot")  # which needs wrk too
+        with mock.patch.object(web, "ROUND_SECONDS", 0.2), mock.patch.multiple(latency, LAPS=1, SPELL_SECONDS=0.1):
+            for sample in web.take_in_spells([Measurement(name, "plain/10") for name in names], BUILD):
+                self.assertGreater(sample["request_cpu_ns"], 0)
+            for sample in latency.take_in_spells([Measurement(name, "echo/10") for name in names], BUILD):
+                self.assertTrue(0 < sample["p50_ns"] <= sample["p999_ns"], sample)
+
     def test_a_server_that_dies_is_an_error_and_its_wrk_is_ended(self):
         with self.assertRaisesRegex(MeasurementError, "a server ended"), ExitStack() as stack:
             contestant = web.Contestant(self.served("knot"), BUILD, stack)
@@ -114,6 +128,12 @@ class Plots(Case):
         for path in drawn:
             self.assertTrue(ElementTree.parse(path).getroot().tag.endswith("svg"))
             self.assertLess(path.stat().st_size, 40_000)
+
+    def test_a_ratio_is_drawn_with_its_name(self):
+        samples = self.samples("policy")
+        results = [summarize(row, samples, {}) for row in load_plan.POLICY_ROWS]
+        (drawn,) = plots.draw(samples, self.folder, results)
+        self.assertIn("policy: a yield", drawn.read_text())
 
     def test_only_what_was_measured_is_drawn(self):
         drawn = plots.draw(self.samples("scaling: 1,000,000, to Go"), self.folder)
