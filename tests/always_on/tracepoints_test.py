@@ -1,5 +1,6 @@
 """The static probes, and the sample script for bpftrace."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -66,9 +67,14 @@ class Tracepoints(Case):
                 self.addCleanup(tracer.kill)
                 while (line := tracer.stdout.readline()) and not line.startswith("Attaching"):
                     continue
-                time.sleep(2)
-                tracer.send_signal(signal.SIGINT)
-                output = tracer.communicate(timeout=TIMEOUT)[0]
+                for _ in range(4):  # it misses a signal that comes while it is busy
+                    time.sleep(2)
+                    tracer.send_signal(signal.SIGINT)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        output = tracer.communicate(timeout=TIMEOUT / 4)[0]
+                        break
+                else:
+                    self.fail("bpftrace did not end")
                 for part in ["@handler_us[look up]", "@parks[4]", "@runnable_us"]:
                     self.assertIn(part, output)
                 self.end_subject(server)

@@ -15,12 +15,13 @@ foreach program : debugged
   debugged_paths += program.full_path()
 endforeach
 
-foreach name : ['watchdog', 'gdb']
+# A core file would take in a sanitizer's terabytes of shadow memory.
+foreach name : get_option('b_sanitize') == 'none' ? ['watchdog', 'gdb'] : ['watchdog']
   test(
     name,
     find_program('python3'),
     args: ['-B', files(name + '_test.py')],
-    env: {'PROGRAMS': ':'.join(debugged_paths), 'LDBPROF': ldbprof.full_path(), 'SOURCE_ROOT': meson.project_source_root()},
+    env: {'SANITIZERS': get_option('b_sanitize'), 'PROGRAMS': ':'.join(debugged_paths), 'LDBPROF': ldbprof.full_path(), 'SOURCE_ROOT': meson.project_source_root()},
     depends: [debugged, ldbprof],
     suite: 'debugging',
     timeout: 600,

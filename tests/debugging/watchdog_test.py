@@ -1,5 +1,6 @@
 """What a program that is not profiled says on stderr when a worker is stuck, or threads wait for each other."""
 
+import os
 import re
 import signal
 import socket
@@ -62,6 +63,7 @@ class Stalls(Case):
         self.start(PROGRAMS[0], "idle", stall="5")
         self.assertRegex(self.errors(), 'LDB_STALL="5" is ignored.*or off')
 
+    @unittest.skipIf("thread" in os.environ["SANITIZERS"], "a kernel thread wakes for the signals that it holds back")
     def test_an_idle_program_hears_nothing_and_its_watchdog_does_not_wake(self):
         process = self.start(PROGRAMS[0], "idle", stall="100ms", workers=2)
         time.sleep(1.5)
