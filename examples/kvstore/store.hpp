@@ -1,11 +1,12 @@
 // A map of strings, in order, with an index that finds a key without walking the tree.
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 class store {
  public:
@@ -36,5 +37,5 @@ class store {
 
  private:
   std::map<std::string, std::string> entries_;
-  std::unordered_map<std::string_view, iterator> index_;  // its keys are those in entries_
+  tsl::robin_map<std::string_view, iterator> index_;  // its keys are those in entries_
 };
