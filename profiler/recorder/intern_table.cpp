@@ -36,9 +36,11 @@ std::uint32_t intern_table::intern(std::string_view bytes, std::uint32_t limit) 
   std::size_t slot = 0;
   if (const std::uint32_t known = find(bytes, hash, slot)) return known;
   const auto is_full = [&] { return size() >= std::min(limit, capacity_); };
+  if (limit == 0) return 0;
   if (is_full()) {
-    const std::lock_guard lock{adding_};  // these very bytes may have taken the last place meanwhile
-    return find(bytes, hash, slot);
+    // These very bytes may have come in meanwhile. Only the newest entry can still lack its slot.
+    const std::uint32_t newest = size();
+    return at(newest) == bytes ? newest : find(bytes, hash, slot);
   }
 
   // Outside the lock, for the allocator may have a zone, whose name comes here too.

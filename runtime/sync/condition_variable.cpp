@@ -1,5 +1,6 @@
 // A waiter takes its place in the queue, unlocks the user's lock, and only then starts its wait, because that unlock is
-// the user's code and may itself wait. A notification in between is left in the place.
+// the user's code and may itself wait. A notification in between is left in the place. With an ldb::mutex, whose
+// unlock never waits, the wait starts first.
 //
 // The standard lets a condition variable be destroyed as soon as its waiters have been notified. Those that will still
 // take its lock are kept in a list, and the destructor waits for them.

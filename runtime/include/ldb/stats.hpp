@@ -52,7 +52,7 @@ struct statistics {
 // Of the calling thread's runtime, or from a kernel thread, of the one that spawn() would use. Empty if none runs.
 statistics stats();
 
-// Writes the process's blocking graph so far as DOT. It is exact under LDB_GRAPH or LDB_PROFILE. Otherwise each worker
+// Writes the process's blocking graph so far as DOT. It is exact under LDB_GRAPH. Otherwise each worker
 // counts its first 2,048 blocking points exactly, and then takes samples.
 void write_blocking_graph(std::ostream& output);
 
