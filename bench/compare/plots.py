@@ -135,10 +135,11 @@ def ratios(results: Sequence[Result]) -> str | None:
                        if each.met() is verdict])
         for verdict, title in titles.items()
     ]
+    names = [each.row.name.replace("%", "%%") for each, _ in drawn]  # gnuplot takes a label for a format
     settings = [
         f'set terminal svg size 900,{110 + 15 * len(drawn)} font "sans-serif,12" noenhanced',
         f"set yrange [{-len(drawn)}:1]; set logscale x; set xrange [*:*]; set offsets graph 0.02, graph 0.02, 0, 0",
-        "set ytics (" + ", ".join(f'"{each.row.name}" {-at}' for at, (each, _) in enumerate(drawn)) + ") scale 0",
+        "set ytics (" + ", ".join(f'"{name}" {-at}' for at, name in enumerate(names)) + ") scale 0",
         "set xtics (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10); set lmargin at screen 0.45",
         f'set arrow from first 1, graph 0 to first 1, graph 1 nohead dashtype 2 linecolor rgb "{INK}"',
         *(
