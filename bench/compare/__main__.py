@@ -124,7 +124,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     if arguments.repetitions is not None and arguments.repetitions < 1:
         parser.error("--repetitions takes a number from 1 up")
     try:
-        rows = [row for row in ROWS if re.search(arguments.filter, row.name, re.IGNORECASE)]
+        rows = [row for row in ROWS if re.search(arguments.filter, row.full_name(), re.IGNORECASE)]
     except re.error as error:
         parser.error(f"--filter is not a regular expression: {error}")
     if not rows:
@@ -136,7 +136,7 @@ def main() -> int:
     arguments, rows = parse_arguments()
     if arguments.list:
         for row in rows:
-            print(row.name, *row.measurements(), sep="\n    ")
+            print(row.full_name(), *row.measurements(), sep="\n    ")
         return 0
 
     if arguments.plots:

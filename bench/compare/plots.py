@@ -135,7 +135,7 @@ def ratios(results: Sequence[Result]) -> str | None:
                        if each.met() is verdict])
         for verdict, title in titles.items()
     ]
-    names = [each.row.name.replace("%", "%%") for each, _ in drawn]  # gnuplot takes a label for a format
+    names = [each.row.full_name().replace("%", "%%") for each, _ in drawn]  # gnuplot takes a label for a format
     settings = [
         f'set terminal svg size 900,{110 + 15 * len(drawn)} font "sans-serif,12" noenhanced',
         f"set yrange [{-len(drawn)}:1]; set logscale x; set xrange [*:*]; set offsets graph 0.02, graph 0.02, 0, 0",

@@ -18,6 +18,10 @@ class Row:
     max_ratio: float | None = None
     max_figure: float | None = None
     remark: str = ""  # what a reader of the table must know to judge the row
+    sides: str = ""  # tells rows of one name apart, where no heading does
+
+    def full_name(self) -> str:
+        return f"{self.name}, {self.sides}" if self.sides else self.name
 
     def measurements(self) -> list[Measurement]:
         return [each for each in (self.ldb, self.peer, self.baseline, self.peer_baseline) if each is not None]

@@ -52,11 +52,11 @@ WORKS = [
     Work("spawn and join", "spawn_join", (1, 2),
          {"state_threads": 0.7, "go": 0.25, "boost_fiber": 0.3, "pthreads": None}),
     Work("channel round trip", "channel", (1, 2), {"go": 0.35, "boost_fiber": 0.7}),
-    Work("condition variable round trip", "condition", (1, 2), {"go": 0.35, "pthreads": None}),
+    Work("condition round trip", "condition", (1, 2), {"go": 0.35, "pthreads": None}),
     Work("mutex, uncontended", "mutex_alone", (1,), {"go": 1.1}),
     Work("mutex, 8 threads", "mutex_of_8", (2,), {"go": 1.0, "pthreads": None}),
     Work("Skynet 1M", "skynet", (1, 2), {"go": 0.12, "boost_fiber": 0.05}, "first_ns"),
-    Work("sleep of 100 us, overshoot", "short_sleep", (1,), {"pthreads": 0.3, "go": None}, "overshoot_ns"),
+    Work("sleep overshoot", "short_sleep", (1,), {"pthreads": 0.3, "go": None}, "overshoot_ns"),
 ]
 
 
@@ -70,11 +70,12 @@ def side(program: str, workload: str, workers: int = 1) -> Measurement:
 def rows_of(work: Work, stacks: str) -> list[Row]:
     return [
         Row(
-            f"{work.title}, {workers} worker{'s' * (workers > 1)}, {stacks}, to {PEER_TITLES[peer]}",
+            f"{work.title}, {workers} worker{'s' * (workers > 1)}",
             side(STACKS[stacks], work.workload, workers),
             side(peer, work.workload, workers),
             counter=work.counter,
             max_ratio=target,
+            sides=f"{stacks}, to {PEER_TITLES[peer]}",
         )
         for peer, target in work.targets.items()
         for workers in work.workers
@@ -87,11 +88,11 @@ def worker_rows(stacks: str) -> list[Row]:
     program = STACKS[stacks]
     crowded = [work for work in WORKS if 2 in work.workers] + [Work("fork and join", "fork_join", (2,), {})]
     return [
-        Row(f"fork and join, 2 workers to 1, {stacks}", side(program, "fork_join", 2), side(program, "fork_join"),
-            max_ratio=round(1 / 1.85, 3)),
+        Row("fork and join, 2 workers to 1", side(program, "fork_join", 2), side(program, "fork_join"),
+            max_ratio=round(1 / 1.85, 3), sides=stacks),
         *(
-            Row(f"workers: {work.title}, {workers} to 2, {stacks}", side(program, work.workload, workers),
-                side(program, work.workload, 2), counter=work.counter)
+            Row(f"workers: {work.title}, {workers} to 2", side(program, work.workload, workers),
+                side(program, work.workload, 2), counter=work.counter, sides=stacks)
             for work in crowded
             for workers in MANY_WORKERS
         ),
@@ -100,12 +101,13 @@ def worker_rows(stacks: str) -> list[Row]:
 
 def profiling_row(stacks: str) -> Row:
     return Row(
-        f"profiling, added to a switch, {stacks}, to Go's tracer",
+        "profiling, added to a switch",
         Measurement(STACKS[stacks], "recorded_yield", profiled=True),
         Measurement("go", "traced_yield"),
         baseline=Measurement(STACKS[stacks], "recorded_yield"),
         peer_baseline=side("go", "yield"),
         max_ratio=0.3,
+        sides=f"{stacks}, to Go's tracer",
     )
 
 
@@ -121,9 +123,9 @@ SCHEDULER_ROWS = [
     Row("profiling, a switch, 2 workers", Measurement("ldb", "recorded_yield", workers=2, profiled=True),
         baseline=Measurement("ldb", "recorded_yield", workers=2)),
     Row("fork and join, 2 workers to 1, Go", side("go", "fork_join", 2), side("go", "fork_join")),
-    Row("sleep of 100 us, to pthreads without timer slack", SLEEP, Measurement("pthreads", "short_sleep/no_slack"),
+    Row("sleep overshoot, no timer slack", SLEEP, Measurement("pthreads", "short_sleep/no_slack"),
         counter="overshoot_ns"),
-    Row("sleep of 100 us, CPU meanwhile", SLEEP, side("pthreads", "short_sleep"), counter="cpu_percent"),
+    Row("sleep, CPU meanwhile", SLEEP, side("pthreads", "short_sleep"), counter="cpu_percent"),
     Row("memory a thread, 100k parked", side("ldb", "parked_memory"), side("boost_fiber", "parked_memory"),
         counter="bytes", max_figure=4800),
     Row("timer, 10k pending", timers(10_000), counter="timer_ns"),

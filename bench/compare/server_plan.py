@@ -8,10 +8,10 @@ HTTP_PEERS = {"uring_server": ("io_uring", 1.1), "go_server": ("Go", 0.7)}  # ea
 KEY_VALUE_LOADS = {"kvstore": "50/1", "kvstore, -P 16": "50/16"}
 
 
-def cost_rows(name: str, ours: Measurement, peer: Measurement, target: float) -> list[Row]:
+def cost_rows(name: str, ours: Measurement, peer: Measurement, target: float, sides: str = "") -> list[Row]:
     return [
-        Row(f"{name}, CPU", ours, peer, counter="request_cpu_ns", max_ratio=target),
-        Row(f"{name}, rate", ours, peer, counter="requests_per_second"),
+        Row(f"{name}, CPU", ours, peer, counter="request_cpu_ns", max_ratio=target, sides=sides),
+        Row(f"{name}, rate", ours, peer, counter="requests_per_second", sides=sides),
     ]
 
 
@@ -24,7 +24,7 @@ def http_rows(connections: int) -> list[Row]:
         row
         for stacks, ours in PLAIN_SERVERS.items()
         for peer, (title, target) in HTTP_PEERS.items()
-        for row in cost_rows(f"http: {connections:,}, {stacks}, to {title}", served(ours), served(peer), target)
+        for row in cost_rows(f"http: {connections:,}", served(ours), served(peer), target, f"{stacks}, to {title}")
     ]
 
 
@@ -39,7 +39,7 @@ def echo_rows(stacks: str) -> list[Row]:
 
     ours, peer = served(PLAIN_SERVERS[stacks]), served("go_server")
     return [
-        Row(f"echo: at 70% of Go's capacity, {stacks}, {title}", ours, peer, counter=counter, max_ratio=target)
+        Row(f"echo: at 70% of Go's capacity, {title}", ours, peer, counter=counter, max_ratio=target, sides=stacks)
         for title, counter, target in (("p50", "p50_ns", None), ("p99", "p99_ns", None), ("p99.9", "p999_ns", 1.0))
     ]
 

@@ -288,8 +288,8 @@ TEST(locks, that_were_released_exempt_no_one) {
 }
 
 TEST(cancellation, releases_a_thread_that_is_held) {
-  ldb::run(limited, [] {
-    census all;
+  census all;  // the threads outlive the main one
+  ldb::run(limited, [&] {
     std::vector<ldb::thread<void>> threads;
     threads.reserve(burst);
     for (int count = 0; count < burst; ++count)
