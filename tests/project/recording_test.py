@@ -134,7 +134,7 @@ class Recording(unittest.TestCase):
     def test_time_held_back_is_named_and_drawn(self):
         for setup in self.each_setup(workers=[2]):
             with self.subTest(**setup):
-                self.profile("burst", memory_limit="8M", **setup)
+                self.profile("burst", memory_limit="8M", slow="100ms", **setup)  # or all may be equally slow
                 first = self.report()["causes"][0]
                 self.assertEqual((first["kind"], first["held_back_for"]), ("queue", "memory"))
                 self.assertRegex(self.ldbprof("graph", self.trace), r"memory \+\d+ KiB.*held back")
