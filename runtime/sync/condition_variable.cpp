@@ -50,6 +50,7 @@ result<void> condition_variable::wait_in_queue(place& mine, deadline until, canc
   mine.wait = &wait;
   const blocking_point point = point_at(trace::reason::condition, this, name_);
   enqueue(mine);
+  race_detector::publish(&held.state_);  // it sees an unlock only where the program makes it
   held.unlock();
   return park(mine, point, until, mode);
 }

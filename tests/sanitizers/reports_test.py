@@ -78,6 +78,12 @@ class Memory(unittest.TestCase):
 
 
 class Quiet(unittest.TestCase):
+    def test_what_a_primitive_orders_is_no_race(self):
+        for program in programs("thread"):
+            with self.subTest(program=program):
+                done = run(program, "take_turns")
+                self.assertEqual((done.returncode, done.stderr), (0, ""))
+
     def test_an_exit_beside_parked_threads_is_clean(self):
         for program in programs("address") + programs("thread"):
             with self.subTest(program=program):

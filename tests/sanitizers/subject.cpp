@@ -98,6 +98,37 @@ void exit_with_parked_threads() {
   std::exit(0);
 }
 
+// No mistake either: one primitive at a time orders two threads' turns at the balance.
+void take_turns() {
+  const auto ordered_by = [](const auto& hand_over, const auto& take_over) {
+    auto second = ldb::spawn([&] { take_over(), withdraw(); });
+    ldb::yield();
+    deposit();
+    hand_over();
+    second.join();
+  };
+  ldb::semaphore permit{0};
+  ordered_by([&] { permit.release(); }, [&] { permit.acquire(); });
+  ldb::latch gate{1};
+  ordered_by([&] { gate.count_down(); }, [&] { gate.wait(); });
+  ldb::channel<int> items{1};
+  ordered_by([&] { static_cast<void>(items.send(1)); }, [&] { static_cast<void>(items.receive()); });
+
+  ldb::mutex guard;
+  ldb::condition_variable changed;
+  std::unique_lock lock{guard};
+  auto other = ldb::spawn([&] {
+    const std::lock_guard held{guard};
+    withdraw();
+    changed.notify_one();
+  });
+  deposit();
+  changed.wait(lock);
+  deposit();
+  lock.unlock();
+  other.join();
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -106,6 +137,7 @@ int main(int count, char** arguments) {
                                                  {"race_of_connections", race_of_connections},
                                                  {"use_after_free", use_after_free},
                                                  {"overflow", overflow},
+                                                 {"take_turns", take_turns},
                                                  {"exit_with_parked_threads", exit_with_parked_threads}};
   if (count != 2 || !faults.contains(arguments[1])) return 2;
   ldb::run(faults.at(arguments[1]));

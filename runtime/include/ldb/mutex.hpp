@@ -62,6 +62,7 @@ class mutex {
   }
 
  private:
+  friend class condition_variable;
   friend class recursive_mutex;
 
   enum : std::uint32_t { locked = 1, contended = 2 };
