@@ -24,7 +24,7 @@ void condition_round_trip(benchmark::State& state) {
   bool is_over = false;
   auto partner = Runtime::spawn([&] {
     std::unique_lock lock{mutex};
-    while (!is_over) {
+    for (bool ends = false; !ends; ends = is_over) {
       answered = asked;
       changed.notify_one();
       changed.wait(lock, [&] { return asked != answered || is_over; });
