@@ -43,7 +43,8 @@ class Adaptive(Case):
             with self.subTest(program):
                 sizes = {}
                 for mode in ["1", "adaptive"]:
-                    self.run_subject(program, "slowdown", 2500, 1500, 9000, profile=mode, prof="true")
+                    self.run_subject(program, "slowdown", 3000, 1500, 9000, "long_enough_to_sample", profile=mode,
+                                     prof="true")
                     sizes[mode] = self.trace.stat().st_size
                     self.assert_first_cause(self.sound_report(self.trace), "scan_rows", 0.3)
                     self.assertEqual("rows" in self.zones(), mode == "adaptive")

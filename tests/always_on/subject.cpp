@@ -370,9 +370,10 @@ void toggle() {
 }
 
 [[gnu::noinline]] void run_query(bool is_slow) {
-  if (has_argument("without_zone")) return scan_rows(is_slow ? 1500us : 100us);
+  const auto length = !is_slow ? 100us : has_argument("long_enough_to_sample") ? 8000us : 1500us;
+  if (has_argument("without_zone")) return scan_rows(length);
   LDB_ZONE("query");
-  scan_rows(is_slow ? 1500us : 100us);
+  scan_rows(length);
 }
 
 namespace {
