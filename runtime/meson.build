@@ -9,7 +9,7 @@ runtime_names = [
   'io/backend.cpp',
   'io/buffer_pool.cpp',
   'io/descriptor.cpp',
-  'io/epoll_reactor.cpp',
+  'io/epoll_set.cpp',
   'io/operations.cpp',
   'io/provided_buffers.cpp',
   'io/race_order.cpp',

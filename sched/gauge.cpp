@@ -35,6 +35,7 @@ struct alignas(cache_line_bytes) descriptor_counts {
 constinit descriptor_counts descriptors;
 constinit trace::per_resource<atomic<std::int64_t>> highest_use;
 constinit atomic<std::int64_t> latest_memory_limit{0};
+constinit atomic<std::int32_t> steering_workers{0};
 constinit atomic<std::uint32_t> cancellations{0};
 
 void raise_to(atomic<std::int64_t>& highest, std::int64_t seen) noexcept {
@@ -108,7 +109,10 @@ void gauge::note_opened(int number) noexcept {
 }
 
 void gauge::note_expected(std::int64_t change) noexcept { descriptors.expected.fetch_add(change, relaxed); }
-void gauge::note_cancellation() noexcept { cancellations.fetch_add(1, relaxed); }
+void gauge::note_steering(std::int32_t change) noexcept { steering_workers.fetch_add(change, acq_rel); }
+void gauge::note_cancellation() noexcept {
+  if (steering_workers.load(relaxed) != 0) cancellations.fetch_add(1, relaxed);
+}
 void gauge::note_closed() noexcept {
   descriptors.version.fetch_add(1, acq_rel);
   descriptors.ours.fetch_sub(1, relaxed);

@@ -34,7 +34,8 @@ class gauge {
   static void note_closed() noexcept;
   static void note_accepted() noexcept;                     // before its note_opened()
   static void note_expected(std::int64_t change) noexcept;  // one that a slow call is about to open
-  static void note_cancellation() noexcept;
+  static void note_steering(std::int32_t change) noexcept;  // in the number of workers that ask their policy
+  static void note_cancellation() noexcept;                 // counts only while there are any
 
   // Asks the kernel. Gives the change in the descriptors that are not ldb's.
   static std::int64_t recount_descriptors() noexcept;

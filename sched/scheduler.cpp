@@ -19,7 +19,7 @@ scheduler::scheduler(const scheduler_settings& settings, std::vector<std::unique
       size_{pollers.size()},
       policy_{settings.follows_graph ? std::make_unique<graph_policy>() : std::make_unique<policy>()},
       kernel_threads_(size_),
-      idle_{size_, settings.cpus},
+      idle_{size_, settings.cpus, settings.shuffle_seed ? 1 : settings.cpus_per_team},
       stacks_{settings.stacks} {
   for (std::size_t index = 0; index < size_; ++index)
     workers_.push_back(std::make_unique<worker>(*this, index, std::move(pollers[index])));

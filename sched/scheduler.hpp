@@ -22,6 +22,7 @@ struct scheduler_settings {
   observation observing;
   bool follows_graph = true;
   std::int64_t memory_limit = 0;  // zero is none
+  std::size_t cpus_per_team = 8;  // of idle workers
 };
 
 class scheduler {

@@ -185,9 +185,11 @@ class worker : private context_entry {
   }
 
   void share_backlog() noexcept {
-    if (idle_.could_help() && queue_.backlog() > 1) [[unlikely]]
+    if (could_get_help() && queue_.backlog() > 1) [[unlikely]]
       call_helper();
   }
+
+  bool could_get_help() const noexcept { return help_at_hand_.load(relaxed); }
 
   bool may_overtake(std::uint64_t budget_cycles) noexcept {
     if (++overtakes_ % overtakes_per_clock_read != 0) [[likely]]
@@ -215,6 +217,8 @@ class worker : private context_entry {
   void plan_upkeep(instant now) noexcept;
   void drain_inbox() noexcept;
   void expire_timers(timer_heap& heap, instant now) noexcept;
+  bool is_time_to_poll(instant now) const noexcept;
+  void poll(std::int64_t timeout_ns) noexcept;
   void poll_without_waiting(instant now) noexcept;
   void wait_for_work() noexcept;
   bool spin_for_work(instant& now) noexcept;
@@ -242,6 +246,7 @@ class worker : private context_entry {
   scheduler& scheduler_;
   idle_workers& idle_;
   const std::size_t index_;
+  const atomic<bool>& help_at_hand_;
   std::unique_ptr<poller> poller_;
   const bool sanitized_;
   const bool shuffles_;
@@ -277,6 +282,7 @@ class worker : private context_entry {
   fast_random random_;
   std::int32_t switches_between_upkeeps_ = 1;
   instant last_poll_ = 0;
+  std::uint64_t switches_to_catch_up_ = 0;  // with what that poll woke
   instant last_patrol_ = 0;
   instant last_activity_ = 0;  // when it last saw that any worker had run a thread
   std::uint64_t switches_seen_ = 0;

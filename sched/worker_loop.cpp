@@ -24,6 +24,7 @@ constexpr std::int64_t fewest_cycles_between_upkeeps = 1'000;
 constexpr std::int32_t most_switches_between_upkeeps = 1024;
 
 constexpr std::int64_t poll_period = 40 * microsecond;
+constexpr std::int64_t longest_poll_period = millisecond;
 constexpr std::int64_t patrol_period = 500 * microsecond;
 
 constexpr std::int64_t shortest_nap = 50 * microsecond;
@@ -41,6 +42,7 @@ worker::worker(scheduler& owner, std::size_t index, std::unique_ptr<poller> io)
       scheduler_{owner},
       idle_{owner.idle()},
       index_{index},
+      help_at_hand_{idle_.help_at_hand(index)},
       poller_{std::move(io)},
       sanitized_{sanitizer_is_present()},
       shuffles_{owner.settings().shuffle_seed.has_value()},
@@ -66,6 +68,7 @@ void worker::run() noexcept {
 
   while (!scheduler_.is_stopping())
     if (!run_threads()) wait_for_work();
+  if (steers_) gauge::note_steering(-1);
   if (lacks_memory_) scheduler_.resources().make_heap_frugal(false);
   observer_.detach();
   stacks_.detach();
@@ -79,7 +82,7 @@ void worker::run() noexcept {
   const bool stealable = !thread.pinned;
   if (inbox_.push(thread)) {
     poller_->wake();
-  } else if (stealable && idle_.could_help() && !inbox_.owner_rests()) {
+  } else if (stealable && could_get_help() && !inbox_.owner_rests()) {
     call_helper();
   }
 }
@@ -91,7 +94,7 @@ void worker::interrupt() noexcept {
 
 [[gnu::cold, gnu::noinline]] void worker::call_helper() noexcept {
   const race_detector::hidden own_work;
-  if (const auto helper = idle_.call_helper()) scheduler_.worker_at(*helper).poller_->wake();
+  if (const auto helper = idle_.call_helper(index_)) scheduler_.worker_at(*helper).poller_->wake();
 }
 
 void worker::add_timer(timer& added, instant due) noexcept {
@@ -109,11 +112,11 @@ void worker::upkeep() noexcept {
   const instant now = monotonic_now();
   drain_inbox();
   expire_timers(timers_, now);
-  if (now - last_poll_ >= poll_period) poll_without_waiting(now);
+  if (is_time_to_poll(now)) poll_without_waiting(now);
   if (now - last_patrol_ >= patrol_period) patrol(now);
   tidy_stacks(now);
   release_held(now);
-  share_backlog();
+  if (queue_.backlog() > 1) call_helper();  // unlike share_backlog(), from another team too
 
   const bool was_soon = now - last_upkeep_.load(relaxed) < patrol_period;
   switches_between_upkeeps_ = was_soon ? std::min(2 * switches_between_upkeeps_, most_switches_between_upkeeps) : 2;
@@ -152,9 +155,22 @@ void worker::expire_timers(timer_heap& heap, instant now) noexcept {
       wake(*thread, static_cast<std::uint64_t>(now - due));
 }
 
+// A poll warms the sockets and stacks of the threads that it wakes. At the end of a long queue they would be cold again,
+// so further events stay with the kernel until the last ones have had their turns.
+bool worker::is_time_to_poll(instant now) const noexcept {
+  const bool has_caught_up = counters_.switches.load(relaxed) >= switches_to_catch_up_;
+  return now - last_poll_ >= (has_caught_up ? poll_period : longest_poll_period);
+}
+
+void worker::poll(std::int64_t timeout_ns) noexcept {
+  const std::uint32_t queued = queue_.length();
+  poller_->poll(timeout_ns);
+  switches_to_catch_up_ = counters_.switches.load(relaxed) + std::max(queue_.length(), queued) - queued;
+}
+
 void worker::poll_without_waiting(instant now) noexcept {
   last_poll_ = now;
-  if (uses_io_.load(relaxed)) poller_->poll(0);
+  if (uses_io_.load(relaxed)) poll(0);
 }
 
 void worker::wait_for_work() noexcept {
@@ -195,7 +211,7 @@ bool worker::rest(instant& now) noexcept {
   const instant began = monotonic_now();
   if (inbox_.begin_rest()) {
     add_as_owner(counters_.sleeps, 1);
-    poller_->poll(until == never ? poller::no_timeout : std::max<std::int64_t>(until - began, 0));
+    poll(until == never ? poller::no_timeout : std::max<std::int64_t>(until - began, 0));
     inbox_.end_rest();
   }
   now = last_poll_ = monotonic_now();

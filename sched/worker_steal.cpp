@@ -30,11 +30,11 @@ bool worker::look_for_work(instant now) noexcept {
 
   suspects_.clear();
   std::uint64_t switches = 0;
-  const std::size_t workers = scheduler_.size();
-  std::size_t index = random_.below(static_cast<std::uint32_t>(workers));
-  for (std::size_t step = 0; step < workers; ++step) {
-    if (++index == workers) index = 0;
-    worker& peer = scheduler_.worker_at(index);
+  const auto [first, count] = idle_.peers_of(index_);
+  std::size_t offset = random_.below(static_cast<std::uint32_t>(count));
+  for (std::size_t step = 0; step < count; ++step) {
+    if (++offset == count) offset = 0;
+    worker& peer = scheduler_.worker_at(first + offset);
     const std::uint64_t peer_switches = peer.counters_.switches.load(relaxed);
     switches += peer_switches;
     if (&peer == this || peer.inbox_.owner_rests()) continue;
@@ -99,7 +99,7 @@ void worker::take_over_threads(worker& peer) noexcept {
 void worker::patrol(instant now) noexcept {
   last_patrol_ = now;
   const std::size_t workers = scheduler_.size();
-  if (workers == 1 || idle_.could_help()) return;
+  if (workers == 1 || could_get_help()) return;
   worker& peer = scheduler_.worker_at((index_ + 1 + random_.below(static_cast<std::uint32_t>(workers - 1))) % workers);
   if (peer.inbox_.owner_rests()) return;
 

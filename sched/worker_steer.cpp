@@ -34,7 +34,8 @@ void worker::consult_policy(instant now) noexcept {
   }
   const resource_reading seen = scheduler_.resources().read();
   gauge::note_peak(seen);
-  steers_ = scheduler_.steering().steers(seen);
+  if (const bool steers = scheduler_.steering().steers(seen); steers != std::exchange(steers_, steers))
+    gauge::note_steering(steers ? 1 : -1);
   observer_.watch_closely(steers_, seen);
   const bool lacks_memory =
       steers_ && scheduler_.size() > 1 && seen.limit.memory != 0 && seen.use.memory >= seen.limit.memory / 2;

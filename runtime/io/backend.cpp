@@ -19,17 +19,18 @@ std::vector<std::unique_ptr<poller>> make_reactors(std::size_t count, Arguments.
 }  // namespace
 
 chosen_backend choose_backend(io_backend wanted, std::size_t workers) {
+  static atomic<std::uint64_t> runtimes{0};
+  const std::uint64_t runtime = runtimes.fetch_add(1, relaxed) + 1;
   std::string reason = "it was asked for";
   if (wanted != io_backend::epoll) {
     try {
-      return {make_reactors<uring_reactor>(workers), "uring", wanted == io_backend::uring ? reason : "it is available"};
+      return {make_reactors<uring_reactor>(workers, runtime), "uring", wanted == io_backend::uring ? reason : "it is available"};
     } catch (const std::system_error& refused) {
       reason = std::string{"io_uring is not available: "} + refused.what();
       if (wanted == io_backend::uring) warn(reason + ". Using epoll");
     }
   }
-  static atomic<std::uint64_t> runtimes{0};
-  return {make_reactors<epoll_reactor>(workers, runtimes.fetch_add(1, relaxed) + 1), "epoll", reason};
+  return {make_reactors<epoll_reactor>(workers, runtime), "epoll", reason};
 }
 
 }  // namespace ldb::detail

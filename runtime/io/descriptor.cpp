@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/fork.hpp"
+#include "base/prefetch.hpp"
 #include "base/race_detector.hpp"
 #include "runtime/io/reception.hpp"
 #include "runtime/runtime.hpp"
@@ -17,6 +18,10 @@ namespace ldb::detail {
 namespace {
 
 constexpr std::chrono::milliseconds abandoned_user_patience{500};
+
+// The frames that a reader returns through. Among many connections they are cold, and would miss one after another.
+constexpr std::size_t stack_below_waiter = 256;
+constexpr std::size_t stack_above_waiter = 1024;
 
 spin_lock free_list_lock;
 descriptor* free_list = nullptr;
@@ -59,6 +64,7 @@ descriptor* descriptor::make(int number, kind type) {
   made->registered = {};
   made->race_token = type == kind::file || type == kind::borrowed ? nullptr : token_of_unknown_peers();
   made->stamps_arrivals.store(false, relaxed);
+  made->ring_reads.store(0, relaxed);
   made->watched_in_round.store(0, relaxed);
   made->named_shortage.store(false, relaxed);
   made->users_.store(one_user, relaxed);
@@ -152,6 +158,7 @@ void descriptor::withdraw(io_waiter& node) noexcept {
 void descriptor::on_edge(bool in, bool out, bool hung_up, std::uint64_t ticks) noexcept {
   wakeups woken;
   const std::lock_guard guard{lock()};
+  if (in && !waiters().empty()) prefetch_lines(waiters().front(), stack_below_waiter, stack_above_waiter);
   if (hung_up) hung_up_.store(true, relaxed);
   if (type_ == kind::borrowed) in = out = true;  // it was registered for just what its one waiter wants
   if (in) edges_[static_cast<std::size_t>(direction::in)].fetch_add(1, release);

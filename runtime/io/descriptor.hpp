@@ -27,7 +27,7 @@ struct io_waiter : waiter {
   std::uint64_t ready_ticks = 0;
 };
 
-class descriptor {
+class alignas(cache_line_bytes) descriptor {
  public:
   enum class kind : std::uint8_t { tcp, unix_stream, datagram, file, borrowed };
 
@@ -46,7 +46,7 @@ class descriptor {
     descriptor* const target_;
   };
 
-  // Where an epoll back end has it registered. The lock guards this.
+  // Where an epoll set has it registered. The lock guards this.
   struct registration {
     std::uint64_t runtime = 0;
     int epoll = -1;
@@ -88,6 +88,7 @@ class descriptor {
   registration registered;
   const void* race_token = nullptr;           // fixed once it is handed out
   atomic<bool> stamps_arrivals{false};        // SO_TIMESTAMPNS is on
+  atomic<std::uint8_t> ring_reads{0};         // so far, up to where they move to epoll
   atomic<std::uint32_t> watched_in_round{0};  // of the recorder's arrival_watch; zero for never
   atomic<bool> named_shortage{false};         // accept() has printed the limit that it ran into
 

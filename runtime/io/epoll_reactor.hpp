@@ -1,38 +1,36 @@
-// Readiness from an epoll instance for each worker. A socket is registered once, edge-triggered, with the worker on
-// which its thread waits, and moves when that thread does. Any worker may poll any instance.
+// The back end that needs nothing but epoll.
 #pragma once
+
+#include <sys/epoll.h>
 
 #include <cstdint>
 
-#include "runtime/io/reactor.hpp"
+#include "runtime/io/epoll_set.hpp"
+#include "runtime/io/wake_event.hpp"
 
 namespace ldb::detail {
 
 class epoll_reactor final : public reactor {
  public:
-  // The reactors of one runtime share `runtime`, a number that no other has. Throws std::system_error.
-  explicit epoll_reactor(std::uint64_t runtime);
+  // Throws std::system_error.
+  explicit epoll_reactor(std::uint64_t runtime) : sockets_{runtime, wake_event_.number(), EPOLLIN | EPOLLET} {}
 
-  void poll(std::int64_t timeout_ns) noexcept override;
-  void poll_for_owner() noexcept override;
-  void wake() noexcept override;
+  void poll(std::int64_t timeout_ns) noexcept override { sockets_.dispatch(timeout_ns); }
+  void wake() noexcept override { wake_event_.raise(); }
 
-  io_status wait_ready(const io_wait& wait, int events, std::uint32_t edges_before) noexcept override;
-  io_status receive(const io_wait& wait, reception& into) noexcept override;
+  void poll_for_owner() noexcept override {
+    if (sockets_.dispatch(0)) wake();
+  }
+
+  io_status wait_ready(const io_wait& wait, int events, std::uint32_t edges_before) noexcept override {
+    return sockets_.wait_ready(wait, events, edges_before);
+  }
+
+  io_status receive(const io_wait& wait, reception& into) noexcept override { return sockets_.receive(wait, into); }
 
  private:
-  // True if it took a wake().
-  bool dispatch(std::int64_t timeout_ns) noexcept;
-  io_status add(int number, descriptor& target, std::uint32_t events) noexcept;
-  io_status move_here(descriptor& target) noexcept;
-  io_status wait_for_edge(const io_wait& wait, direction way, std::uint32_t edges_before,
-                          std::uint64_t* ready_ticks = nullptr) noexcept;
-  io_status wait_for_borrowed(const io_wait& wait, int events, std::uint32_t edges_before) noexcept;
-
-  const std::uint64_t runtime_;
-  const unique_fd epoll_;
-  const unique_fd wake_event_;
-  bool has_precise_wait_ = true;  // the owner's: epoll_pwait2, from Linux 5.11
+  const wake_event wake_event_;
+  epoll_set sockets_;
 };
 
 }  // namespace ldb::detail

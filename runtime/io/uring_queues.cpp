@@ -75,6 +75,8 @@ std::uint64_t uring_queues::user_data_ahead(unsigned count) const noexcept {
   return load(ring_.cq.ktail) - head > count ? ring_.cq.cqes[(head + count) & (completion_entries - 1)].user_data : 0;
 }
 
+bool uring_queues::has_unsubmitted() const noexcept { return load(ring_.sq.khead) != load(ring_.sq.ktail); }
+
 bool uring_queues::has_more() const noexcept {
   return (load(ring_.sq.kflags) & (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) != 0;
 }

@@ -39,6 +39,8 @@ class uring_queues {
   // Makes no system call if there is nothing to do.
   void enter(std::int64_t timeout_ns) noexcept;
 
+  bool has_unsubmitted() const noexcept;
+
   // Makes every running kernel thread of the process finish its operations. The rate is limited.
   void nudge_submitters() noexcept;
 

@@ -1,7 +1,7 @@
 #include "runtime/io/uring_reactor.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +14,9 @@ namespace {
 // Any other user data is the address of an operation.
 constexpr std::uint64_t unwatched = 0;
 constexpr std::uint64_t wake_call = 1;
+
+// By then the ring has cost a connection about what it takes to join an epoll set and to leave it.
+constexpr std::uint8_t most_ring_reads = 4;
 
 constexpr std::size_t wakes_per_batch = 64;
 constexpr unsigned completions_fetched_ahead = 3;
@@ -45,30 +48,30 @@ void prepare_file_call(io_uring_sqe& entry, const file_call& call) noexcept {
 
 }  // namespace
 
-uring_reactor::uring_reactor() : wake_event_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)} {
-  if (!wake_event_) throw std::system_error{last_error(), "eventfd"};
+uring_reactor::uring_reactor(std::uint64_t runtime) : busy_sockets_{runtime, queues_.native().ring_fd, EPOLLIN} {
+  if (wake_event_.number() < 0) throw std::system_error{last_error(), "eventfd"};
   provided_.register_with(queues_.native());
   listen_for_wake();
 }
 
-// Each write completes this again, so the counter need never be read.
 void uring_reactor::listen_for_wake() noexcept {
   queues_.queue(wake_call,
-                [&](io_uring_sqe& entry) { io_uring_prep_poll_multishot(&entry, wake_event_.get(), POLLIN); });
+                [&](io_uring_sqe& entry) { io_uring_prep_poll_multishot(&entry, wake_event_.number(), POLLIN); });
 }
 
-void uring_reactor::wake() noexcept {
-  const int saved_errno = errno;
-  eventfd_write(wake_event_.get(), 1);
-  errno = saved_errno;
-}
-
+// The ring is level-triggered in the set, so no completion is slept through, and no helper uses up its event.
 void uring_reactor::poll(std::int64_t timeout_ns) noexcept {
-  queues_.enter(timeout_ns);
+  if (busy_sockets_.is_in_use()) {
+    queues_.enter(0);
+    busy_sockets_.dispatch(queues_.has_unsubmitted() ? 0 : timeout_ns);
+  } else {
+    queues_.enter(timeout_ns);
+  }
   reap();
 }
 
 void uring_reactor::poll_for_owner() noexcept {
+  if (busy_sockets_.is_in_use()) busy_sockets_.dispatch(0);
   queues_.enter(0);
   queues_.nudge_submitters();
   if (reap()) wake();
@@ -151,6 +154,18 @@ io_status uring_reactor::wait_ready(const io_wait& wait, int events, std::uint32
 }
 
 io_status uring_reactor::receive(const io_wait& wait, reception& into) noexcept {
+  atomic<std::uint8_t>& ring_reads = wait.target.ring_reads;
+  if (const std::uint8_t earlier = ring_reads.load(relaxed); earlier < most_ring_reads) {
+    if (wait.target.type() == descriptor::kind::tcp) ring_reads.store(earlier + 1, relaxed);
+    return receive_on_ring(wait, into);
+  }
+  const io_status status = busy_sockets_.receive(wait, into);
+  if (status != -ENOSPC && status != -ENOMEM) return status;
+  ring_reads.store(0, relaxed);  // epoll has no room for it
+  return -EAGAIN;
+}
+
+io_status uring_reactor::receive_on_ring(const io_wait& wait, reception& into) noexcept {
   if (into.is_pooled() && !std::exchange(is_stocked_, true)) {
     const std::lock_guard guard{queues_.completions_lock()};
     provided_.stock();

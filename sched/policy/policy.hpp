@@ -22,7 +22,7 @@ struct resource_reading {
   trace::amounts settled{};             // the policy's own figure, from before the use was read
   std::int64_t own_descriptors = 0;     // the part of their use that is ldb's sockets and files
   std::int64_t opened_by_handlers = 0;  // grows whenever anything but accept() takes a descriptor
-  std::uint32_t cancellations = 0;      // changes whenever a thread is cancelled outside a wait
+  std::uint32_t cancellations = 0;      // changes whenever a thread that may be held is cancelled
 };
 
 // A runnable thread, about to leave its node.

@@ -17,6 +17,8 @@ light_thread::placement any_placement() noexcept {
   return choose(2) == 0 ? light_thread::movable : light_thread::pinned_there;
 }
 
+std::size_t any_team_size() noexcept { return 1 + choose(3); }
+
 // The least that one thread can wait for and another end.
 class gate {
  public:
@@ -90,7 +92,7 @@ void spawn_behind_a_hog() {
     child.wait_for_end();
   }};
   light_thread passer_by{[] {}};  // it may draw the watcher away
-  const runtime workers{2};
+  const runtime workers{2, any_team_size()};
   dawdle();
   hog.start_on(workers[0], light_thread::pinned_there);
   dawdle();
@@ -112,7 +114,7 @@ void watcher_becomes_a_hog() {
     second.start_on(*worker::current());
     first_may_end.take();
   }};
-  const runtime workers{3};
+  const runtime workers{3, any_team_size()};
   dawdle();
   first.start_on(workers[0]);
   first.wait_for_end();
@@ -143,7 +145,7 @@ void inbox_and_timer_behind_a_hog() {
     nap.park({trace::reason::sleep}, monotonic_now() + millisecond, false);
   }};
   light_thread hog{[&] { sleeper.wait_for_end(); }};
-  const runtime workers{2};
+  const runtime workers{2, any_team_size()};
   sleeper.start_on(workers[0]);
   hog.start_on(workers[0], light_thread::pinned_there);
   dawdle();
@@ -165,12 +167,13 @@ void stop_against_a_sender() {
 
 // A watchdog sleeps while no worker is busy, and must not sleep through the next work.
 void watchdog_against_new_work() {
-  idle_workers idle{1, 1};
-  static_cast<void>(idle.rest(0, false));
-  futex_signal watchdog;
-  const plain_thread only_worker{[&] { expect(!idle.become_busy(0), "there is nobody else to wake"); }};
-  if (idle.signal_at_next_work(watchdog)) watchdog.take();
-  expect(idle.is_busy(0), "the watchdog goes on only when there is work");
+  idle_workers idle{2, 2, 1};
+  for (const std::size_t each : {0, 1}) static_cast<void>(idle.rest(each, false));
+  const std::size_t chosen = choose(2);
+  std::optional<futex_signal> watchdog;
+  const plain_thread gets_work{[&] { static_cast<void>(idle.become_busy(chosen)); }};
+  if (idle.signal_at_next_work(watchdog.emplace())) watchdog->take();
+  expect(idle.is_busy(chosen), "the watchdog goes on only when there is work");
 }
 
 // The spin lock's other uses: a try, and the destruction of a queue that lets a waiter go before it unlocks.
@@ -208,7 +211,7 @@ check idle_check() {
                     {"workers_wake_each_other", workers_wake_each_other, random_schedules(1'000)},
                     {"spawn_behind_a_hog", spawn_behind_a_hog, random_schedules(1'000)},
                     {"wake_behind_a_hog", wake_behind_a_hog, random_schedules(1'000)},
-                    {"watcher_becomes_a_hog", watcher_becomes_a_hog, random_schedules(1'000)},
+                    {"watcher_becomes_a_hog", watcher_becomes_a_hog, random_schedules(3'000)},
                     {"inbox_and_timer_behind_a_hog", inbox_and_timer_behind_a_hog, random_schedules(1'000)}},
       .excuses = {{"visitors_.fetch_add", "acquire",
                    "Stronger than needed: the inbox's lock orders the count before the thread that the visitor posts."},

@@ -75,11 +75,12 @@ void light_thread::run() noexcept {
   ended_.give();
 }
 
-runtime::runtime(std::size_t workers) {
+runtime::runtime(std::size_t workers, std::size_t team_size) {
   std::vector<std::unique_ptr<poller>> pollers(workers);
   for (auto& each : pollers) each = std::make_unique<sleeping_poller>();
   scheduler_settings settings;
   settings.cpus = workers;
+  settings.cpus_per_team = team_size;
   scheduler_ = std::make_unique<scheduler>(settings, std::move(pollers));
 }
 

@@ -62,7 +62,7 @@ class light_thread : public detail::thread_record {
 // Workers with pollers that have no I/O. They stop when it is destroyed.
 class runtime {
  public:
-  explicit runtime(std::size_t workers);
+  explicit runtime(std::size_t workers, std::size_t team_size = 8);
   runtime(const runtime&) = delete;
   ~runtime();
 

@@ -53,6 +53,7 @@ stack_bounds stack_cache::take() noexcept {
 // Nothing is ever scarce.
 gauge::gauge(const stack_pool& stacks, std::int64_t memory_limit) noexcept
     : stacks_{stacks}, heap_{nullptr}, memory_limit_{memory_limit} {}
+void gauge::note_steering(std::int32_t) noexcept {}
 void gauge::note_cancellation() noexcept {}
 void worker::consult_policy(instant /*now*/) noexcept {}
 void worker::release_held(instant /*now*/) noexcept {}

@@ -1,20 +1,20 @@
-#include "runtime/io/epoll_reactor.hpp"
-#include "base/fork.hpp"
+#include "runtime/io/epoll_set.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include <array>
 #include <system_error>
 
+#include "base/fork.hpp"
+#include "base/prefetch.hpp"
+
 namespace ldb::detail {
 namespace {
 
-constexpr int events_per_poll = 128;
-constexpr int most_polls_in_a_row = 8;
+constexpr int events_per_poll = 64;  // what they touch fits the cache
 
 // Urgent data ends a read early too, so it also turns off the trust in short reads.
 constexpr std::uint32_t hang_up_events = EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI;
@@ -22,28 +22,16 @@ constexpr std::uint32_t socket_events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLP
 
 }  // namespace
 
-epoll_reactor::epoll_reactor(std::uint64_t runtime)
-    : runtime_{runtime}, epoll_{epoll_create1(EPOLL_CLOEXEC)}, wake_event_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)} {
-  // Each write is an edge, so the counter need never be read.
-  epoll_event wake{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
-  if (!epoll_ || !wake_event_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_event_.get(), &wake) != 0)
+epoll_set::epoll_set(std::uint64_t runtime, int alarm, std::uint32_t alarm_events)
+    : runtime_{runtime}, epoll_{alarm >= 0 ? epoll_create1(EPOLL_CLOEXEC) : -1} {
+  epoll_event wanted{.events = alarm_events, .data = {.ptr = nullptr}};
+  if (!epoll_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, alarm, &wanted) != 0)
     throw std::system_error{last_error(),
-                            "ldb: each worker needs two descriptors; raise RLIMIT_NOFILE, or lower LDB_WORKERS"};
+                            "ldb: each worker needs two descriptors, or three with io_uring; raise RLIMIT_NOFILE, "
+"or lower LDB_WORKERS"};
 }
 
-void epoll_reactor::wake() noexcept {
-  const int saved_errno = errno;
-  eventfd_write(wake_event_.get(), 1);
-  errno = saved_errno;
-}
-
-void epoll_reactor::poll(std::int64_t timeout_ns) noexcept { dispatch(timeout_ns); }
-
-void epoll_reactor::poll_for_owner() noexcept {
-  if (dispatch(0)) wake();
-}
-
-bool epoll_reactor::dispatch(std::int64_t timeout_ns) noexcept {
+bool epoll_set::dispatch(std::int64_t timeout_ns) noexcept {
   std::array<epoll_event, events_per_poll> events;
   long count = -1;
   if (timeout_ns > 0) {
@@ -54,34 +42,33 @@ bool epoll_reactor::dispatch(std::int64_t timeout_ns) noexcept {
     }
     if (pollfd self{epoll_.get(), POLLIN, 0}; !has_precise_wait_) ppoll(&self, 1, &timeout, nullptr);
   }
-  if (count < 0) count = epoll_wait(epoll_.get(), events.data(), events_per_poll, timeout_ns == no_timeout ? -1 : 0);
+  if (count < 0) count = epoll_wait(epoll_.get(), events.data(), events_per_poll, timeout_ns == poller::no_timeout ? -1 : 0);
+  if (count <= 0) return false;
 
-  bool took_wake = false;
-  for (int polls = 1; count > 0; ++polls) {
-    const std::uint64_t now = ticks_if_recording();
-    for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(count))) {
-      auto* const target = static_cast<descriptor*>(event.data.ptr);
-      took_wake |= target == nullptr;
-      if (target == nullptr) continue;
-      target->on_edge((event.events & ~std::uint32_t{EPOLLOUT}) != 0,
-                      (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0, (event.events & hang_up_events) != 0,
-                      now);
-    }
-    if (count < events_per_poll || polls == most_polls_in_a_row) break;
-    count = epoll_wait(epoll_.get(), events.data(), events_per_poll, 0);
+  const std::span ready = std::span{events}.first(static_cast<std::size_t>(count));
+  for (const epoll_event& event : ready) prefetch_lines(event.data.ptr, 0, sizeof(descriptor));
+  const std::uint64_t now = ticks_if_recording();
+  bool was_alarmed = false;
+  for (const epoll_event& event : ready) {
+    auto* const target = static_cast<descriptor*>(event.data.ptr);
+    was_alarmed |= target == nullptr;
+    if (target == nullptr) continue;
+    target->on_edge((event.events & ~std::uint32_t{EPOLLOUT}) != 0,
+                    (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0, (event.events & hang_up_events) != 0, now);
   }
-  return took_wake;
+  return was_alarmed;
 }
 
 // A new registration reports what is ready already, so no edge is lost before it.
-io_status epoll_reactor::add(int number, descriptor& target, std::uint32_t events) noexcept {
+io_status epoll_set::add(int number, descriptor& target, std::uint32_t events) noexcept {
   worker::current()->note_io();
+  is_in_use_.store(true, relaxed);
   epoll_event wanted{.events = events, .data = {.ptr = &target}};
   return status_of_call(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, number, &wanted));
 }
 
 // Under the descriptor's lock.
-io_status epoll_reactor::move_here(descriptor& target) noexcept {
+io_status epoll_set::move_here(descriptor& target) noexcept {
   descriptor::registration& registered = target.registered;
   const bool in_this_runtime = registered.runtime == runtime_;
   // With a reader and a writer on two workers, it would move at every wait.
@@ -95,7 +82,7 @@ io_status epoll_reactor::move_here(descriptor& target) noexcept {
   return 0;
 }
 
-io_status epoll_reactor::wait_for_edge(const io_wait& wait, direction way, std::uint32_t edges_before,
+io_status epoll_set::wait_for_edge(const io_wait& wait, direction way, std::uint32_t edges_before,
                                        std::uint64_t* ready_ticks) noexcept {
   descriptor& target = wait.target;
   std::unique_lock guard{target.lock()};
@@ -114,7 +101,7 @@ io_status epoll_reactor::wait_for_edge(const io_wait& wait, direction way, std::
 }
 
 // Its owner may close it between waits without telling us, so it is registered for this wait only.
-io_status epoll_reactor::wait_for_borrowed(const io_wait& wait, int events, std::uint32_t edges_before) noexcept {
+io_status epoll_set::wait_for_borrowed(const io_wait& wait, int events, std::uint32_t edges_before) noexcept {
   const std::uint32_t wanted = static_cast<std::uint16_t>(events) | std::uint32_t{EPOLLONESHOT};
   // epoll tells registrations apart by number, and another waiter or one of ldb's sockets may want this one too.
   const unique_fd duplicate{fcntl(wait.target.number(), F_DUPFD_CLOEXEC, 0)};
@@ -126,12 +113,12 @@ io_status epoll_reactor::wait_for_borrowed(const io_wait& wait, int events, std:
   return status;
 }
 
-io_status epoll_reactor::wait_ready(const io_wait& wait, int events, std::uint32_t edges_before) noexcept {
+io_status epoll_set::wait_ready(const io_wait& wait, int events, std::uint32_t edges_before) noexcept {
   if (wait.target.type() == descriptor::kind::borrowed) return wait_for_borrowed(wait, events, edges_before);
   return wait_for_edge(wait, direction_of(events), edges_before);
 }
 
-io_status epoll_reactor::receive(const io_wait& wait, reception& into) noexcept {
+io_status epoll_set::receive(const io_wait& wait, reception& into) noexcept {
   descriptor& target = wait.target;
   watch_arrivals(target);
   const std::uint32_t edges = target.edges(direction::in);
