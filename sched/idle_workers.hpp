@@ -11,9 +11,9 @@
 //    awake, and the inbox has its own protocol.
 //
 // On a large machine, one lock and a look at every peer would cost too much at each rest. So the workers form teams,
-// each of which looks after itself. The teams stand in a ring. One whose workers are all busy is *full*, and counts as a
-// busy worker in the next team, which then looks at every worker there is. That keeps the first invariant: if any worker
-// rests, a full team is followed, sooner or later, by one that is not.
+// each of which looks after itself. The teams stand in a ring. One whose workers are all busy is *full*, and counts as
+// a busy worker in the next team, which then looks at every worker there is. That keeps the first invariant: if any
+// worker rests, a full team is followed, sooner or later, by one that is not.
 #pragma once
 
 #include <array>

@@ -32,6 +32,13 @@ const in_forked_child become_kernel_thread{[] {
   installed_recorder.store(nullptr, relaxed);
 }};
 
+// Apart, for its frame would not fit a linked stack's small chunks.
+[[gnu::noinline]] trace::chain_id look_up_chain(thread_state& caller) noexcept {
+  if (caller.stack.high == nullptr) caller.stack = native_stack_bounds();
+  std::array<std::uintptr_t, dictionary::max_chain_frames> addresses;
+  return dictionary::of_process().chain(std::span{addresses}.first(walk_frames(caller.stack, addresses)));
+}
+
 }  // namespace
 
 constinit atomic<bool> recording{false};
@@ -227,11 +234,10 @@ void observer::end_edge(thread_state& from, trace::graph_node reached, std::uint
 }
 
 trace::chain_id current_chain(thread_state& caller) noexcept {
-  if (caller.stack.high == nullptr) caller.stack = native_stack_bounds();
-  std::array<std::uintptr_t, dictionary::max_chain_frames> addresses;
-  const std::span frames = std::span{addresses}.first(walk_frames(caller.stack, addresses));
   worker* const here = worker::current();
-  return here != nullptr ? here->observing().ids().chain(frames) : dictionary::of_process().chain(frames);
+  if (here == nullptr) return look_up_chain(caller);
+  return here->observing().ids().chain(digest_frames(caller.stack, dictionary::max_chain_frames),
+                                       [&] { return look_up_chain(caller); });
 }
 
 trace::name_id id_of_name(const char* text) noexcept {

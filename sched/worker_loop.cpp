@@ -155,8 +155,8 @@ void worker::expire_timers(timer_heap& heap, instant now) noexcept {
       wake(*thread, static_cast<std::uint64_t>(now - due));
 }
 
-// A poll warms the sockets and stacks of the threads that it wakes. At the end of a long queue they would be cold again,
-// so further events stay with the kernel until the last ones have had their turns.
+// A poll warms the sockets and stacks of the threads that it wakes. At the end of a long queue they would be cold
+// again, so further events stay with the kernel until the last ones have had their turns.
 bool worker::is_time_to_poll(instant now) const noexcept {
   const bool has_caught_up = counters_.switches.load(relaxed) >= switches_to_catch_up_;
   return now - last_poll_ >= (has_caught_up ? poll_period : longest_poll_period);

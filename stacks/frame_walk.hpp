@@ -17,7 +17,10 @@ namespace ldb::detail {
 // the chunks linked to it. A chain is the same wherever chunks were linked.
 std::size_t walk_frames(stack_bounds stack, std::span<std::uintptr_t> addresses) noexcept;
 
-// The same for a thread that is not running, and cannot start to meanwhile.
+// A hash of the first `most` of those addresses, which needs no room for them. It may leave out the very innermost.
+std::uint64_t digest_frames(stack_bounds stack, std::size_t most) noexcept;
+
+// As walk_frames(), for a thread that is not running, and cannot start to meanwhile.
 std::size_t walk_parked_frames(stack_bounds stack, const void* context, std::span<std::uintptr_t> addresses) noexcept;
 
 // Memory that may be unmapped, or put to another use, while it is read.

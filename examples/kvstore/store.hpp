@@ -44,7 +44,9 @@ class store {
   }
 
  private:
-  using index = tsl::robin_map<std::string_view, iterator>;  // its keys are those in entries_
+  // Its keys are those in entries_. It keeps their hashes, so that a search fetches no key but the right one.
+  using index = tsl::robin_map<std::string_view, iterator, std::hash<std::string_view>, std::equal_to<>,
+                               std::allocator<std::pair<std::string_view, iterator>>, true>;
 
   static std::size_t hash_of(std::string_view key) { return std::hash<std::string_view>{}(key); }
   index& part_for(std::size_t hash) { return parts_[(hash >> 32) % parts_.size()]; }

@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <string_view>
 
 #include "base/random.hpp"
@@ -15,10 +14,10 @@ namespace ldb::detail {
 
 class id_cache {
  public:
-  trace::chain_id chain(std::span<const std::uintptr_t> return_addresses) noexcept {
-    std::uint64_t hash = chain_seed;
-    for (const std::uintptr_t each : return_addresses) hash = mixed(hash, each);
-    return find(hash, [&] { return dictionary::of_process().chain(return_addresses); });
+  // `look_up` gives the id of the chain that has this digest.
+  template <typename LookUp>
+  trace::chain_id chain(std::uint64_t digest, LookUp look_up) noexcept {
+    return find(digest, look_up);
   }
 
   trace::name_id name(std::string_view text) noexcept {
@@ -30,7 +29,6 @@ class id_cache {
   }
 
  private:
-  static constexpr std::uint64_t chain_seed = 0x243f6a8885a308d3;
   static constexpr std::uint64_t name_seed = 0x13198a2e03707344;
   static constexpr std::uint64_t request_seed = 0xa4093822299f31d0;
 

@@ -24,7 +24,8 @@ chosen_backend choose_backend(io_backend wanted, std::size_t workers) {
   std::string reason = "it was asked for";
   if (wanted != io_backend::epoll) {
     try {
-      return {make_reactors<uring_reactor>(workers, runtime), "uring", wanted == io_backend::uring ? reason : "it is available"};
+      return {make_reactors<uring_reactor>(workers, runtime), "uring",
+              wanted == io_backend::uring ? reason : "it is available"};
     } catch (const std::system_error& refused) {
       reason = std::string{"io_uring is not available: "} + refused.what();
       if (wanted == io_backend::uring) warn(reason + ". Using epoll");

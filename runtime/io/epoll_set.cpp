@@ -28,7 +28,7 @@ epoll_set::epoll_set(std::uint64_t runtime, int alarm, std::uint32_t alarm_event
   if (!epoll_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, alarm, &wanted) != 0)
     throw std::system_error{last_error(),
                             "ldb: each worker needs two descriptors, or three with io_uring; raise RLIMIT_NOFILE, "
-"or lower LDB_WORKERS"};
+                            "or lower LDB_WORKERS"};
 }
 
 bool epoll_set::dispatch(std::int64_t timeout_ns) noexcept {
@@ -42,7 +42,8 @@ bool epoll_set::dispatch(std::int64_t timeout_ns) noexcept {
     }
     if (pollfd self{epoll_.get(), POLLIN, 0}; !has_precise_wait_) ppoll(&self, 1, &timeout, nullptr);
   }
-  if (count < 0) count = epoll_wait(epoll_.get(), events.data(), events_per_poll, timeout_ns == poller::no_timeout ? -1 : 0);
+  if (count < 0)
+    count = epoll_wait(epoll_.get(), events.data(), events_per_poll, timeout_ns == poller::no_timeout ? -1 : 0);
   if (count <= 0) return false;
 
   const std::span ready = std::span{events}.first(static_cast<std::size_t>(count));
@@ -83,7 +84,7 @@ io_status epoll_set::move_here(descriptor& target) noexcept {
 }
 
 io_status epoll_set::wait_for_edge(const io_wait& wait, direction way, std::uint32_t edges_before,
-                                       std::uint64_t* ready_ticks) noexcept {
+                                   std::uint64_t* ready_ticks) noexcept {
   descriptor& target = wait.target;
   std::unique_lock guard{target.lock()};
   if (target.is_closed()) return status_of(outcome::closed);

@@ -1,5 +1,5 @@
-// One worker's epoll instance, and the waits on it. A socket is registered once, edge-triggered, with the worker on which
-// its thread waits, and moves when that thread does. Any worker may poll any instance.
+// One worker's epoll instance, and the waits on it. A socket is registered once, edge-triggered, with the worker on
+// which its thread waits, and moves when that thread does. Any worker may poll any instance.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,8 @@ namespace ldb::detail {
 
 class epoll_set {
  public:
-  // The sets of one runtime share `runtime`, a number that no other has. The events of `alarm` only end a wait; if it is
-  // negative, errno says why. Throws std::system_error.
+  // The sets of one runtime share `runtime`, a number that no other has. The events of `alarm` only end a wait; if it
+  // is negative, errno says why. Throws std::system_error.
   epoll_set(std::uint64_t runtime, int alarm, std::uint32_t alarm_events);
 
   // Whether anything but the alarm was ever registered.

@@ -85,7 +85,8 @@ RC_GTEST_PROP(idle_workers, someone_looks_after_every_busy_worker, (const std::v
         std::fill_n(is_looked_at.begin() + static_cast<std::ptrdiff_t>(first), count, true);
     }
     const bool is_any_idle = std::ranges::count(roles, busy) < std::ssize(roles);
-    for (std::size_t each = 0; each < workers; ++each) RC_ASSERT(roles[each] != busy || !is_any_idle || is_looked_at[each]);
+    for (std::size_t each = 0; each < workers; ++each)
+      RC_ASSERT(roles[each] != busy || !is_any_idle || is_looked_at[each]);
   }
 }
 
