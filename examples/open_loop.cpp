@@ -107,6 +107,10 @@ class client {
 }  // namespace
 
 int main(int count, char** words) try {
+  if (count == 2 && (words[1] == std::string_view{"--help"} || words[1] == std::string_view{"-h"})) {
+    std::puts(usage);
+    return 0;
+  }
   if (count < 2 || count > 5 || words[1][0] == '-') throw std::invalid_argument{"it takes one to four numbers"};
   const auto port = static_cast<std::uint16_t>(number_in(words[1], 65'535));
   const unsigned rate = count > 2 ? number_in(words[2], 100'000) : 2000;

@@ -114,7 +114,7 @@ int run(int count, char** words) {
   CLI::App* const explain = add_command("explain", "Show one request's timeline", explain_examples);
   add_value(explain, "--request", given.request, "The request's number. By default the slowest")->type_name("ID");
   add_slow(explain);
-  explain->add_flag("--json", given.json, "Print every span and call as JSON");
+  explain->add_flag("--json", given.json, "Print the spans and calls as JSON");
 
   CLI::App* const functions = add_command("functions", "List the latency of each function", functions_examples);
   add_value(functions, "--filter", given.filter, "Only functions whose name or location matches, as in grep -E")

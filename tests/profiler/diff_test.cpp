@@ -125,6 +125,13 @@ TEST_P(diffing_steps, time_without_a_cpu_is_only_observed) {
   EXPECT_TRUE(observes("external slower descheduled"));
 }
 
+TEST_P(diffing_steps, a_run_without_requests_has_no_delay_for_each) {
+  base.find("parse").preempted_us = 1000;
+  changed.requests = 0;
+  deviations();
+  EXPECT_FALSE(observes("external faster descheduled"));
+}
+
 TEST_P(diffing_steps, a_slower_machine_is_only_observed_and_hides_nothing_large) {
   changed.machine = 1.35;
   EXPECT_EQ(deviations(), lines{});

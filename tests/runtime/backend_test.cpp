@@ -109,6 +109,15 @@ PROCESS_TEST(backend, keeps_time_on_a_kernel_without_epoll_pwait2) {
   EXPECT_NE(serve_on(io_backend::automatic).io_backend, "");
 }
 
+PROCESS_TEST(backend, keeps_a_busy_connection_on_the_ring_if_epoll_has_no_room) {
+  if (!kernel_offers_uring()) GTEST_SKIP() << "this kernel refuses io_uring";
+  run({.workers = 1, .io = io_backend::uring}, [] {
+    refuse(SYS_epoll_ctl, ENOSPC);
+    connection link = connected_pair();
+    for (int round = 0; round < 3; ++round) make_busy(link);
+  });
+}
+
 PROCESS_TEST(backend, loses_no_wake_up_on_a_kernel_without_membarrier) {
   refuse(SYS_membarrier, ENOSYS);
   EXPECT_NE(serve_on(io_backend::automatic).io_backend, "");

@@ -78,6 +78,14 @@ THREAD_TEST_ON(several_workers, hog, strands_no_reader) {
   expect_rescue([&] { EXPECT_OK(link.far.receive()); }, send);
 }
 
+THREAD_TEST_ON(several_workers, hog, strands_no_first_read_of_a_connection) {
+  std::vector<connection> links(static_cast<std::size_t>(scaled(12)));
+  for (connection& link : links) link = connected_pair();
+  auto to_read = links.begin();
+  auto to_send = links.begin();
+  expect_rescue([&] { EXPECT_OK(to_read++->far.receive()); }, [&] { send_behind_the_runtime(to_send++->near); });
+}
+
 THREAD_TEST_ON(several_workers, hog, strands_no_reader_that_times_out) {
   connection link = connected_pair();
   expect_rescue([&] { EXPECT_FAILS(link.far.receive(500us), errc::timed_out); }, [] {});

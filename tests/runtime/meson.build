@@ -2,6 +2,7 @@ runtime_test_names = [
   'address_test.cpp',
   'backend_test.cpp',
   'blocking_test.cpp',
+  'busy_connection_test.cpp',
   'cancellation_test.cpp',
   'channel_test.cpp',
   'close_test.cpp',

@@ -67,6 +67,14 @@ std::string read_to_end(net::stream& from) {
   }
 }
 
+void make_busy(connection& link) {
+  for (int round = 0; round < 8; ++round) {
+    EXPECT_OK(link.near.write_all("b"));
+    EXPECT_EQ(read_exactly(link.far, 1), "b");
+  }
+  EXPECT_FAILS(link.far.receive(moment), errc::timed_out);
+}
+
 void shrink_buffers(const connection& link) {
   // Below the loopback interface's 64 KiB segment, TCP would crawl from one window probe to the next.
   const int bytes = 128 << 10;

@@ -37,6 +37,9 @@ std::string pattern(std::size_t size);
 std::string read_exactly(net::stream& from, std::size_t size);
 std::string read_to_end(net::stream& from);
 
+// Has the far end wait for more reads than io_uring serves on its ring.
+void make_busy(connection& link);
+
 // Makes the kernel's buffers small, so that a writer soon has to wait.
 void shrink_buffers(const connection& link);
 

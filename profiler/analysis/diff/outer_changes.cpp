@@ -271,6 +271,7 @@ class outer_finder {
   }
 
   void check_delays() {
+    if (tree_.counts_of(outside).least() == 0) return;
     const sides running = tree_.sides_of(
         [&](std::size_t run) { return quotient(tree_.runs()[run].running_ns, tree_.count_of(outside, run)); });
     for (const auto& [what, part] : {std::pair{metric::descheduled, &run_summary::descheduled_ns},
