@@ -134,6 +134,10 @@ class worker : private context_entry {
 
   void add_timer(timer& added, instant due) noexcept;
 
+  // The analysis takes it that a poll leaves nothing ready behind, and the policy can choose only among the threads
+  // that it sees. Otherwise a backlog is cheaper to leave with the kernel.
+  bool needs_every_event() const noexcept { return steers_ || recording.load(relaxed); }
+
   // From now on it polls between threads too.
   void note_io() noexcept {
     if (!uses_io_.load(relaxed)) [[unlikely]] {

@@ -158,8 +158,8 @@ void worker::expire_timers(timer_heap& heap, instant now) noexcept {
 // A poll warms the sockets and stacks of the threads that it wakes. At the end of a long queue they would be cold
 // again, so further events stay with the kernel until the last ones have had their turns.
 bool worker::is_time_to_poll(instant now) const noexcept {
-  const bool has_caught_up = counters_.switches.load(relaxed) >= switches_to_catch_up_;
-  return now - last_poll_ >= (has_caught_up ? poll_period : longest_poll_period);
+  const bool has_caught_up = counters_.switches.load(relaxed) >= switches_to_catch_up_ || queue_.length() <= 1;
+  return now - last_poll_ >= (has_caught_up || needs_every_event() ? poll_period : longest_poll_period);
 }
 
 void worker::poll(std::int64_t timeout_ns) noexcept {

@@ -101,6 +101,8 @@ bool worker::find_node(thread_record& thread) noexcept {
   const instant now = last_upkeep_.load(relaxed);
   laps_.count_turn(queue_.length(), now);
   if (!find_node(next)) return &next;
+  const resource_reading seen =
+      read_for_policy();  // before the look for a cancellation, so that hold() can tell of a later one
   graph_cursor& cursor = *cursor_of(next);
   if (next.state == nullptr && is_successor) cursor.holds = joiner_holds_;
   if (cursor.is_admitted || !can_wait_at(cursor.node.why, next.locks_held) ||
@@ -108,7 +110,6 @@ bool worker::find_node(thread_record& thread) noexcept {
     return &next;
 
   policy& steering = scheduler_.steering();
-  const resource_reading seen = read_for_policy();
   candidate asked{&next, cursor.node.site, {cursor.holds.memory, cursor.holds.descriptors}, cursor.promised,
                   now,   is_successor};
   const verdict answer = steering.judge(asked, seen);

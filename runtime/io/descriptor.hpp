@@ -82,8 +82,11 @@ class alignas(cache_line_bytes) descriptor {
   // A short read from TCP has emptied the socket, so until the next edge another read would only say so.
   void note_drained(std::uint32_t edges_before) noexcept { drained_at_.store(edges_before, relaxed); }
   bool is_drained(std::uint32_t edges_now) const noexcept {
-    return drained_at_.load(relaxed) == edges_now && !hung_up_.load(relaxed);
+    return drained_at_.load(relaxed) == edges_now && !is_irregular();
   }
+
+  // It has had a hang-up, an error or urgent data.
+  bool is_irregular() const noexcept { return hung_up_.load(relaxed); }
 
   registration registered;
   const void* race_token = nullptr;           // fixed once it is handed out

@@ -15,10 +15,16 @@ namespace ldb::detail {
 namespace {
 
 constexpr int events_per_poll = 64;  // what they touch fits the cache
+constexpr int most_polls_in_a_row = 1024;
 
 // Urgent data ends a read early too, so it also turns off the trust in short reads.
 constexpr std::uint32_t hang_up_events = EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI;
 constexpr std::uint32_t socket_events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET;
+
+bool has_bytes(int socket) noexcept {
+  pollfd watched{socket, POLLIN, 0};
+  return poll(&watched, 1, 0) > 0 && watched.revents == POLLIN;
+}
 
 }  // namespace
 
@@ -32,6 +38,15 @@ epoll_set::epoll_set(std::uint64_t runtime, int alarm, std::uint32_t alarm_event
 }
 
 bool epoll_set::dispatch(std::int64_t timeout_ns) noexcept {
+  const int most_polls = worker::current()->needs_every_event() ? most_polls_in_a_row : 1;
+  bool was_alarmed = false;
+  for (int polls = 0; polls < most_polls; ++polls)
+    if (dispatch_batch(polls == 0 ? timeout_ns : 0, was_alarmed) < events_per_poll) break;
+  return was_alarmed;
+}
+
+// Gives the number of events.
+long epoll_set::dispatch_batch(std::int64_t timeout_ns, bool& was_alarmed) noexcept {
   std::array<epoll_event, events_per_poll> events;
   long count = -1;
   if (timeout_ns > 0) {
@@ -44,12 +59,11 @@ bool epoll_set::dispatch(std::int64_t timeout_ns) noexcept {
   }
   if (count < 0)
     count = epoll_wait(epoll_.get(), events.data(), events_per_poll, timeout_ns == poller::no_timeout ? -1 : 0);
-  if (count <= 0) return false;
+  if (count <= 0) return 0;
 
   const std::span ready = std::span{events}.first(static_cast<std::size_t>(count));
   for (const epoll_event& event : ready) prefetch_lines(event.data.ptr, 0, sizeof(descriptor));
   const std::uint64_t now = ticks_if_recording();
-  bool was_alarmed = false;
   for (const epoll_event& event : ready) {
     auto* const target = static_cast<descriptor*>(event.data.ptr);
     was_alarmed |= target == nullptr;
@@ -57,7 +71,7 @@ bool epoll_set::dispatch(std::int64_t timeout_ns) noexcept {
     target->on_edge((event.events & ~std::uint32_t{EPOLLOUT}) != 0,
                     (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0, (event.events & hang_up_events) != 0, now);
   }
-  return was_alarmed;
+  return count;
 }
 
 // A new registration reports what is ready already, so no edge is lost before it.
@@ -128,6 +142,8 @@ io_status epoll_set::receive(const io_wait& wait, reception& into) noexcept {
     const bool was_short = status > 0 && static_cast<std::size_t>(status) < into.room().size();
     if (was_short && target.type() == descriptor::kind::tcp) target.note_drained(edges);
     if (status != -EAGAIN) return status;
+    // At urgent data TCP gives up if a signal or a ring's work is pending, and the bytes behind it bring no new edge.
+    if (target.type() == descriptor::kind::tcp && target.is_irregular() && has_bytes(target.number())) return -EAGAIN;
   }
 
   std::uint64_t ready_ticks = 0;

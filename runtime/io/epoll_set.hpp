@@ -25,6 +25,7 @@ class epoll_set {
   io_status receive(const io_wait& wait, reception& into) noexcept;
 
  private:
+  long dispatch_batch(std::int64_t timeout_ns, bool& was_alarmed) noexcept;
   io_status add(int number, descriptor& target, std::uint32_t events) noexcept;
   io_status move_here(descriptor& target) noexcept;
   io_status wait_for_edge(const io_wait& wait, direction way, std::uint32_t edges_before,

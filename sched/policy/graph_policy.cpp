@@ -101,6 +101,8 @@ bool graph_policy::add_to_gate(const candidate& held, resource scarce, const res
 bool graph_policy::hold(const candidate& held, resource scarce, const resource_reading& seen) noexcept {
   const std::lock_guard lock{lock_};
   if (!add_to_gate(held, scarce, seen)) return false;
+  // It may have been cancelled since `seen`, and looked for in vain.
+  if (static_cast<std::int32_t>(cancellations_ - seen.cancellations) > 0) cancellations_ = seen.cancellations;
   add_as_owner(held_, 1);
   holds_.fetch_add(1, relaxed);
   return true;

@@ -45,6 +45,18 @@ TEST_F(decisions, to_steer_have_hysteresis) {
   EXPECT_FALSE(steering.steers({{1 << 30, 1 << 30}, {0, 0}}));
 }
 
+TEST_F(decisions, let_go_of_a_thread_that_was_cancelled_on_its_way_to_being_held) {
+  const resource_reading before{.use = {2 * memory_limit, 0}, .limit = {memory_limit, descriptor_limit}};
+  situation after{.reading = before, .is_cancelled = [](const thread_record*) { return true; }};
+  after.reading.cancellations = 1;
+  std::array<candidate, 4> released;
+  for (int late = 0; late < 2; ++late) {
+    ASSERT_TRUE(steering.hold({.node = 1}, trace::resource::memory, before));
+    after.now += millisecond;
+    EXPECT_EQ(steering.release(released, after), 1U);
+  }
+}
+
 TEST_F(decisions, keep_a_first_burst_under_the_limit_where_fifo_does_not) {
   const script work = use_for(block, 60 * millisecond);
   world.spawn(work, 20'000);

@@ -190,6 +190,33 @@ void open_loop_scenario() {
   std::printf("%ld\n", latencies[requests * 99 / 100 - 1].count());
 }
 
+// Requests wait for their upstream, on more connections than one poll takes. The last replies come as a hog begins.
+void upstream_scenario() {
+  constexpr int rounds = 20;
+  auto listener = ldb::net::listener::bind("127.0.0.1:0").value();
+  std::vector<ldb::net::stream> upstreams(400);
+  ldb::barrier all_served{static_cast<std::ptrdiff_t>(upstreams.size() + 1)};
+  ldb::scope handlers;
+  for (ldb::net::stream& upstream : upstreams) {
+    upstream = ldb::net::stream::connect("127.0.0.1:" + std::to_string(listener.port())).value();
+    handlers.spawn([&, link = listener.accept().value()]() mutable {
+      for (int round = 0; round < rounds; ++round) {
+        all_served.arrive_and_wait();
+        const ldb::request request{"proxied"};
+        link.receive().value();
+      }
+    });
+  }
+  handlers.spawn({.name = "compactor"}, [&] {
+    for (int round = 1; round <= rounds; ++round) {
+      all_served.arrive_and_wait();
+      ldb::sleep_for(1ms);
+      for (const ldb::net::stream& upstream : upstreams) send(upstream.native_handle(), "x", 1, 0);
+      if (round == rounds) spin_for(200ms);
+    }
+  });
+}
+
 // A pinned hog on this worker leaves another one to take the thread over.
 void migrate() {
   for (const int before = ldb::this_thread::worker(); ldb::this_thread::worker() == before;) {
@@ -324,6 +351,7 @@ int main(int count, char** arguments) {
       {"offloaded-nap", [] { nap_scenario([] { ldb::blocking(nap_in_libc); }); }},
       {"open-loop", open_loop_scenario},
       {"stale-read", stale_read_scenario},
+      {"upstream", upstream_scenario},
       {"woken-poll", woken_poll_scenario},
   };
   for (int index = 1; index < count; ++index) ldb::run(scenarios.at(arguments[index]));

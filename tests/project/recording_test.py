@@ -105,6 +105,14 @@ class Recording(unittest.TestCase):
                 first = next(each for each in report["causes"] if each["kind"] not in ("os", "unexplained"))
                 self.assertEqual((first["kind"], first["thread"]), ("hog", "compactor"))
 
+    def test_hundreds_of_replies_that_wait_behind_a_hog_are_not_put_down_to_the_upstream(self):
+        for setup in self.each_setup(workers=[1]):
+            with self.subTest(**setup):
+                self.profile("upstream", **setup)
+                causes = self.report("--slow", "150ms")["causes"]
+                first = next(each for each in causes if each["kind"] not in ("os", "unexplained"))
+                self.assertEqual((first["kind"], first["thread"]), ("hog", "compactor"), causes)
+
     def test_a_zone_and_a_hold_that_migrate_are_one_zone_and_one_hold(self):
         for setup in self.each_setup(workers=[2]):
             with self.subTest(**setup):

@@ -1,4 +1,6 @@
 // Under io_uring a connection's reads move to epoll after its first few. None of that may show.
+#include <sys/socket.h>
+
 #include <filesystem>
 
 #include "tests/runtime/sockets.hpp"
@@ -75,6 +77,32 @@ THREAD_TEST_ON(one_worker, busy_connection, leaves_its_sleeping_worker_awake_to_
     EXPECT_EQ(read_exactly(busy.far, 1), "x");
     permit.acquire();
     outsider.join();
+  }
+}
+
+// The second read begins while the ring has work pending for the worker, which the kernel takes for a signal.
+THREAD_TEST_ON(in_order, busy_connection, reads_on_past_urgent_data_while_the_ring_is_at_work) {
+  for (int round = 0; round < 10; ++round) {
+    connection busy = connected_pair();
+    connection fresh = connected_pair();
+    make_busy(busy);
+    thread<> other = start([&] { EXPECT_OK(fresh.far.receive()); });
+    EXPECT_EQ(send(busy.near.native_handle(), "ab!", 3, MSG_OOB), 3);
+    EXPECT_EQ(send(busy.near.native_handle(), "cd", 2, 0), 2);
+    let_others_park();
+    EXPECT_EQ(read_exactly(busy.far, 2), "ab");
+
+    std::atomic<bool> is_sent{false};
+    std::thread outsider{[&] {
+      std::this_thread::sleep_for(200us);
+      send_behind_the_runtime(fresh.near);
+      is_sent = true;
+    }};
+    while (!is_sent) continue;
+    char bytes[2];
+    EXPECT_OK(busy.far.read(bytes));
+    outsider.join();
+    other.join();
   }
 }
 
