@@ -97,6 +97,7 @@ test(
   env: {
     'GALLERY': meson.project_build_root() / 'examples/gallery',
     'PLAIN_GALLERY': meson.current_build_dir(),
+    'SANITIZERS': get_option('b_sanitize'),
     'LDBPROF': ldbprof.full_path(),
   },
   depends: [gallery_programs, plain_gallery, ldbprof],
